@@ -1,0 +1,21 @@
+// The processor that code is generated for.
+#pragma once
+
+#include <string>
+
+namespace heed::backend {
+
+struct Target {
+  std::string cpu;
+  std::string features;
+  int lanes = 4;  // Floats in a vector register.
+  int registers = 16;
+  bool fma = false;
+  bool native_bf16 = false;
+  std::string missing;  // The features that the host lacks; such code can be printed but not run.
+};
+
+// `cpu` is one of LLVM's names, or empty or "native" for the host. Throws UserError otherwise.
+Target find_target(const std::string& cpu);
+
+}  // namespace heed::backend

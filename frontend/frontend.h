@@ -1,0 +1,109 @@
+// The front end: a spec's text in, a checked model and its graphs out.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/error.h"
+#include "ir/graph.h"
+
+namespace heed::frontend {
+
+// Its message is the rendered diagnostics, ready to print as they are.
+class SpecError : public UserError {
+ public:
+  using UserError::UserError;
+};
+
+struct SourceFile {
+  std::string path;
+  std::string text;
+};
+
+struct Settings {
+  std::vector<std::pair<std::string, std::string>> overrides;  // From --set NAME=VALUE.
+  // Sizes of `vocab` and `labels` axes, from the data. They win over `overrides`.
+  std::map<std::string, std::int64_t> vocabulary_sizes;
+  // If given, axis sizes follow these; a missing or misshapen weight is an error.
+  std::optional<std::map<std::string, ir::Shape>> weight_shapes;
+  std::string function;  // If given, the entry is this function, not the spec's model.
+};
+
+struct Initialiser {
+  enum class Kind : std::uint8_t { Constant, Uniform, Normal };
+  Kind kind = Kind::Constant;
+  double first = 0;   // The constant, the lower bound or the mean.
+  double second = 0;  // The upper bound or the standard deviation.
+};
+
+struct Parameter {
+  std::string name;
+  ir::Shape shape;
+  std::string axes;  // As in "[3 * Hidden, Embed]".
+  Initialiser initialiser;
+  bool frozen = false;
+};
+
+struct Vocabulary {
+  std::string name;
+  std::int64_t size = 0;
+  bool special_ids = true;  // False for `labels`.
+};
+
+struct Input {
+  std::string name;
+  std::vector<int> lengths;  // Its leading axes, as positions in Interface::lengths.
+  ir::Shape shape;           // Its other axes.
+  std::string vocabulary;    // Empty for floats.
+};
+
+enum class Task : std::uint8_t { Generate, Classify, Tag, Loss, Function };
+
+struct Interface {
+  std::string name;
+  Task task = Task::Generate;
+  std::string target;                // The input that is generated or predicted, if any.
+  std::vector<std::string> lengths;  // The same as Graph::lengths, in every mode.
+  std::vector<Input> inputs;
+  std::vector<Vocabulary> vocabularies;
+  std::vector<Parameter> parameters;
+  std::map<std::string, std::int64_t> axes;  // Vocabularies included.
+  std::map<std::string, double> constants;
+};
+
+// Graphs describe one example. Their Input nodes are named as the model's inputs are.
+//
+//   Train    dropout and the forcing coin; totals `loss` and `cross_entropy` (the loss without
+//            smoothing or added terms)
+//   Run      the same without dropout
+//   Score    no dropout, always forced; the same totals, and `logits`
+//   Predict  no target input; `logits`. For Task::Generate the graph is stepped along the target's
+//            length, and has an I32 input `previous` and an I32 output `best`, the argmax.
+enum class Mode : std::uint8_t { Train, Run, Score, Predict };
+
+class Model {
+ public:
+  // Checks the spec. Throws SpecError, or UserError for bad settings.
+  Model(const SourceFile& spec, const Settings& settings);
+
+  const Interface& interface() const;
+  // The spec, then the files that it imports, by their paths relative to the spec's folder.
+  const std::vector<SourceFile>& sources() const;
+  // Rendered; empty if there are none.
+  const std::string& warnings() const;
+  ir::Graph graph(Mode mode) const;
+
+ private:
+  struct Checked;
+  std::shared_ptr<const Checked> checked_;
+};
+
+// Throws UserError if the file cannot be read or is too large.
+SourceFile read_source(const std::string& path);
+
+}  // namespace heed::frontend

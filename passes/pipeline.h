@@ -1,0 +1,35 @@
+// The passes, in order, from the front end's graph to one that is ready to be planned.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "ir/graph.h"
+
+namespace heed::passes {
+
+struct Options {
+  // Adds an output `grad.NAME`, the gradient of the output `loss`, for each parameter that is not
+  // frozen and, with `input_gradients`, for each F32 input.
+  bool gradients = false;
+  bool input_gradients = false;
+  bool bf16 = false;  // Rounds the operands of matrix products.
+};
+
+struct Pass {
+  std::string_view name;
+  ir::Graph (*run)(const ir::Graph&, const Options&);
+};
+
+std::span<const Pass> pipeline();
+
+using Observer = std::function<void(std::string_view pass, const ir::Graph& after)>;
+
+// Runs the whole pipeline, verifying the graph after each pass.
+ir::Graph optimise(ir::Graph graph, const Options& options, const Observer& observe = {});
+
+// Batches and differentiates, and nothing else: the graph for the interpreter.
+ir::Graph unoptimised(const ir::Graph& graph, const Options& options);
+
+}  // namespace heed::passes

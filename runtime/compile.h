@@ -1,0 +1,36 @@
+// Joins the passes to the back end: a front-end graph in, native code or a listing out.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "ir/graph.h"
+#include "passes/pipeline.h"
+
+namespace heed::ir {
+struct Compiled;
+}
+
+namespace heed::runtime {
+
+enum class Precision : std::uint8_t { Auto, F32, BF16 };
+
+struct CompileOptions {
+  bool gradients = false;
+  bool input_gradients = false;
+  Precision precision = Precision::Auto;
+  std::string cpu;  // Empty for the host.
+};
+
+// Resolves Precision::Auto for the processor.
+passes::Options pass_options(const CompileOptions& options);
+
+std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options);
+
+enum class Listing : std::uint8_t { Graph, Loops, Llvm, Assembly };
+
+// The optimised program as text.
+std::string listing(const ir::Graph& graph, const CompileOptions& options, Listing kind);
+
+}  // namespace heed::runtime

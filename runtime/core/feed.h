@@ -1,0 +1,38 @@
+// The values that go into a graph and come out of it, in a plain form that the interpreter and
+// compiled code share.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/type.h"
+
+namespace heed::runtime {
+
+struct BatchShape {
+  std::int64_t size = 1;
+  // For each of the graph's lengths, its value in each example: at least 1.
+  std::vector<std::vector<std::int32_t>> lengths;
+
+  std::int64_t longest(int length) const { return std::ranges::max(lengths[length]); }
+};
+
+// Row-major: the batch (if the value has it), its other rows in ascending order, its features.
+// Inputs may be padded beyond the longest example, with anything; outputs are padded to it, with 0.
+struct Array {
+  ir::Shape shape;
+  std::vector<double> values;
+};
+
+using Arrays = std::map<std::string, Array>;
+
+struct Feed {
+  BatchShape batch;
+  Arrays arrays;          // Inputs and parameters, by name.
+  std::uint64_t key = 0;  // Decides every random draw.
+};
+
+}  // namespace heed::runtime

@@ -1,0 +1,30 @@
+// Zeroed, page-aligned memory for arenas and parameters, on huge pages where the system has them.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+namespace heed::runtime {
+
+class Memory {
+ public:
+  Memory() = default;
+  // Throws std::bad_alloc.
+  explicit Memory(std::size_t bytes);
+
+  std::byte* data() const { return pages_.get(); }
+  std::size_t size() const { return pages_ ? pages_.get_deleter().bytes : 0; }
+  std::span<float> floats() const {
+    return {reinterpret_cast<float*>(data()), size() / sizeof(float)};
+  }
+
+ private:
+  struct Unmap {
+    std::size_t bytes;
+    void operator()(std::byte* pages) const;
+  };
+  std::unique_ptr<std::byte, Unmap> pages_;
+};
+
+}  // namespace heed::runtime
