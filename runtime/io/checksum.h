@@ -1,0 +1,20 @@
+// A running CRC-32 of a list of strings, for noticing damage and change.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace heed::io {
+
+class Checksum {
+ public:
+  void add(std::string_view piece);
+  // Eight hexadecimal digits.
+  std::string text() const;
+
+ private:
+  std::uint64_t crc_ = 0;
+};
+
+}  // namespace heed::io

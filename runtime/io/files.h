@@ -1,0 +1,38 @@
+// Reading whole files, replacing them atomically, and locking a folder.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace heed::io {
+
+using Path = std::filesystem::path;
+
+// Throws UserError.
+std::string read_file(const Path& path);
+
+// Writes the pieces beside `path`, syncs them and renames, so that a crash or a full disk leaves
+// the old file or the new one. Throws UserError if the path cannot be written, and
+// std::system_error if the disk fails.
+void write_file(const Path& path, std::span<const std::string_view> pieces);
+void write_file(const Path& path, std::string_view text);
+
+// Creates a folder if need be, and holds it until this object or the process ends.
+class FolderLock {
+ public:
+  // Throws UserError if another process holds it.
+  explicit FolderLock(Path folder);
+  // A folder that this made, and that is still empty, is removed.
+  ~FolderLock();
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+ private:
+  Path folder_;
+  bool created_ = false;
+  int descriptor_ = -1;
+};
+
+}  // namespace heed::io
