@@ -92,6 +92,7 @@ class Builder {
   Value dropout(Value x, double rate, Rows rows);
 
  private:
+  Rows batch() const { return graph_.batched ? Rows{kBatch} : Rows{}; }
   Value append(Op op, std::vector<Value> operands, Type type);
   // The largest element, as a constant for autodiff, and x minus it.
   std::pair<Value, Value> centre(Value x, const Labels& from, const Labels& to, Rows over);

@@ -40,6 +40,8 @@ struct Node {
   bool is() const {
     return (std::holds_alternative<T>(op) || ...);
   }
+  // There before any kernel runs.
+  bool is_given() const { return is<op::Input, op::Parameter, op::Constant>(); }
   bool applies(Function function) const {
     return is<op::Map>() && as<op::Map>()->function == function;
   }
@@ -82,6 +84,8 @@ struct Graph {
   std::vector<std::string> files;
   std::vector<std::string> lengths;  // Each is at least 1, and differs from example to example.
   std::vector<Index> indices{Index{"b"}};
+  // Once batched, every value with rows has the batch among them, since lengths depend on it.
+  bool batched = false;
   // In decoding, the index that the caller advances one step at a time.
   std::optional<IndexId> stepped;
   std::vector<Node> nodes;
@@ -98,6 +102,9 @@ struct Graph {
   // For each value, the nodes that use it, once for each use.
   std::vector<std::vector<Value>> users() const;
   std::optional<double> constant(Value value) const;
+  bool is_product(const Node& node) const {
+    return node.is<op::Dot>() && nodes[node.operands[1]].is<op::Pack>();
+  }
   // "file:line:column"
   std::string describe(Location where) const;
 };

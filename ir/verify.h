@@ -13,6 +13,10 @@ namespace heed::ir {
 Type infer_type(const Graph& graph, const Op& op, std::span<const Value> operands,
                 const Type& given);
 
+// Whether a scan over `index` has computed the node's operands wherever the node reads them, by the
+// time that it reaches the node.
+bool is_causal(const Graph& graph, const Node& node, IndexId index, bool reverse);
+
 // Throws InternalError, naming the node, if the graph is ill-typed or its regions cannot be run.
 void verify(const Graph& graph);
 

@@ -14,6 +14,9 @@ struct Options {
   // frozen and, with `input_gradients`, for each F32 input.
   bool gradients = false;
   bool input_gradients = false;
+  // Gives a stepped graph one more length, the beam width, as the last row of its stepped input and
+  // of all that depends on it.
+  bool beams = false;
   bool bf16 = false;  // Rounds the operands of matrix products.
 };
 

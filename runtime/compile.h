@@ -19,6 +19,7 @@ enum class Precision : std::uint8_t { Auto, F32, BF16 };
 struct CompileOptions {
   bool gradients = false;
   bool input_gradients = false;
+  bool beams = false;  // See passes::Options.
   Precision precision = Precision::Auto;
   std::string cpu;  // Empty for the host.
 };

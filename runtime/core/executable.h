@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -61,6 +62,11 @@ class Executable {
   // Runs one position of the stepped index, in order from 0; the index's length bounds the steps.
   // An output holds the latest step alone, at every position of its view.
   void step(std::int64_t position);
+  // After step(position) of a program compiled with beams: each beam takes over the state of beam
+  // parents[example * width + beam] of the same example.
+  void reorder(std::int64_t position, std::span<const std::int32_t> parents);
+  // The example needs no steps after `position`.
+  void retire(std::int64_t example, std::int64_t position);
 
   // Fills the arena with NaN, so that tests catch a read of anything that was not written.
   void poison();

@@ -8,7 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/type.h"
+#include "ir/error.h"
+#include "ir/graph.h"
 
 namespace heed::runtime {
 
@@ -34,5 +35,11 @@ struct Feed {
   Arrays arrays;          // Inputs and parameters, by name.
   std::uint64_t key = 0;  // Decides every random draw.
 };
+
+// The order of a value's rows in an Array.
+std::vector<ir::IndexId> array_order(ir::Rows rows);
+
+// For the Gather or Scatter `access`.
+UserError outside_table(const ir::Graph& graph, ir::Value access, std::int64_t id);
 
 }  // namespace heed::runtime

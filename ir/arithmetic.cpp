@@ -1,0 +1,143 @@
+#include "ir/arithmetic.h"
+
+#include <iterator>
+#include <limits>
+#include <numbers>
+
+namespace heed::ir {
+namespace {
+
+using lanes::apply;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+Real operator-(Real a) { return apply(Instruction::Neg, a); }
+Real operator+(Real a, Real b) { return apply(Instruction::Add, a, b); }
+Real operator-(Real a, Real b) { return apply(Instruction::Sub, a, b); }
+Real operator*(Real a, Real b) { return apply(Instruction::Mul, a, b); }
+Real operator/(Real a, Real b) { return apply(Instruction::Div, a, b); }
+Real operator+(Real a, double b) { return a + a.like(b); }
+Real operator*(Real a, double b) { return a * a.like(b); }
+Real less(Real a, Real b) { return apply(Instruction::Less, a, b); }
+Real less(Real a, double b) { return less(a, a.like(b)); }
+Real equal(Real a, Real b) { return apply(Instruction::Equal, a, b); }
+Real equal(Real a, double b) { return equal(a, a.like(b)); }
+Real abs(Real x) { return apply(Instruction::Abs, x); }
+Real mul_add(Real a, Real b, Real c) { return apply(Instruction::MulAdd, a, b, c); }
+Real select(Real condition, Real yes, Real no) {
+  return apply(Instruction::Select, condition, yes, no);
+}
+
+// Coefficients from the constant term up.
+Real polynomial(Real x, std::initializer_list<double> coefficients) {
+  auto coefficient = std::rbegin(coefficients);
+  Real sum = x.like(*coefficient++);
+  for (; coefficient != std::rend(coefficients); ++coefficient) {
+    sum = mul_add(sum, x, x.like(*coefficient));
+  }
+  return sum;
+}
+
+// Adding 1.5 * 2^23 pushes the fraction out of the significand, for |x * scale| < 2^22.
+Real round_product(Real x, double scale) {
+  constexpr double kShifter = 12582912;
+  return mul_add(x, x.like(scale), x.like(kShifter)) + -kShifter;
+}
+
+// x - n * step. The step is taken in short pieces, whose products with n are exact.
+Real remainder(Real x, Real n, double step, std::initializer_list<double> pieces) {
+  for (const double piece : pieces) {
+    x = mul_add(n, x.like(-piece), x);
+    step -= piece;
+  }
+  return mul_add(n, x.like(-step), x);
+}
+
+// e^x = scale * (1 + excess), for x in [-88, 89].
+struct Exponential {
+  Real scale;
+  Real excess;
+};
+
+Exponential exponential(Real x) {
+  const Real n = round_product(x, std::numbers::log2e);
+  const Real r = remainder(x, n, std::numbers::ln2, {355.0 / 512});
+  return {apply(Instruction::PowerOfTwo, n),
+          r * polynomial(r, {1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720})};
+}
+
+Real clamp(Real x, double low, double high) {
+  return lanes::min(lanes::max(x, x.like(low)), x.like(high));
+}
+
+Real is_odd(Real whole) { return less(lanes::floor(whole * 0.5), whole * 0.5); }
+
+// sin(x + phase * pi)
+Real sine(Real x, double phase) {
+  const Real half_turns = round_product(x + phase * std::numbers::pi, std::numbers::inv_pi);
+  const Real r = remainder(x, half_turns + -phase, std::numbers::pi, {201.0 / 64, 507.0 / 524288});
+  const Real y = r * polynomial(r * r, {1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880,
+                                        -1.0 / 39916800, 1.0 / 6227020800});
+  return select(is_odd(half_turns), -y, y);
+}
+
+}  // namespace
+
+Real lanes::min(Real a, Real b) { return select(less(b, a), b, a); }
+Real lanes::max(Real a, Real b) { return select(less(a, b), b, a); }
+
+Real lanes::floor(Real x) {
+  constexpr double kAllWhole = 8388608;  // 2^23: floats from here up have no fraction.
+  const Real shifter = select(less(x, 0), x.like(-kAllWhole), x.like(kAllWhole));
+  const Real nearest = (x + shifter) - shifter;
+  return select(less(abs(x), kAllWhole), nearest - less(x, nearest), x);
+}
+
+Real lanes::exp(Real x) {
+  const auto [scale, excess] = exponential(clamp(x, -88, 89));
+  return scale * (excess + 1);
+}
+
+Real lanes::log(Real x) {
+  // x = m * 2^e with m in [sqrt(1/2), sqrt(2)), and log m = 2 atanh((m - 1) / (m + 1)).
+  const Real e = min(apply(Instruction::Exponent, x * std::numbers::sqrt2), x.like(127));
+  const Real m = x / apply(Instruction::PowerOfTwo, e);
+  const Real z = (m + -1) / (m + 1);
+  const Real series = z * polynomial(z * z, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11});
+  const Real finite = mul_add(e, x.like(std::numbers::ln2), series);
+  const Real rest = select(equal(x, 0), x.like(-kInfinity), x.like(kNan));
+  return select(less(x.like(0), x), select(equal(x, kInfinity), x, finite), rest);
+}
+
+Real lanes::tanh(Real x) {
+  // Through e^2x - 1, which keeps the relative error small near 0.
+  const auto [scale, excess] = exponential(clamp(x + x, -20, 20));
+  const Real grown = mul_add(scale, excess, scale + -1);
+  return grown / (grown + 2);
+}
+
+Real lanes::sigmoid(Real x) { return x.like(1) / (exp(-x) + 1); }
+
+Real lanes::pow(Real x, Real y) {
+  const Real size = exp(y * log(abs(x)));
+  const Real of_negative = select(equal(floor(y), y), select(is_odd(y), -size, size), x.like(kNan));
+  return select(equal(y, 0), x.like(1), select(less(x, 0), of_negative, size));
+}
+
+Real lanes::sin(Real x) { return sine(x, 0); }
+Real lanes::cos(Real x) { return sine(x, 0.5); }
+
+Real lanes::erf(Real x) {
+  // Abramowitz and Stegun's formula 7.1.26 has a small absolute error; near 0 the Taylor series
+  // has a small relative one too.
+  const Real t = x.like(1) / polynomial(abs(x), {1, 0.3275911});
+  const Real tail =
+      t * polynomial(t, {0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429});
+  const Real size = -(tail * exp(-(x * x))) + 1;
+  const Real series = x * (2 * std::numbers::inv_sqrtpi) *
+                      polynomial(x * x, {1, -1.0 / 3, 1.0 / 10, -1.0 / 42, 1.0 / 216, -1.0 / 1320});
+  return select(less(abs(x), 0.5), series, select(less(x, 0), -size, size));
+}
+
+}  // namespace heed::ir

@@ -1,0 +1,68 @@
+// The few lane-wise instructions that a back end supplies, and the functions that are built from
+// them. Calls to a maths library would not vectorise, so these are written inline.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+
+namespace heed::ir {
+
+enum class Instruction : std::uint8_t {
+  Neg,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  MulAdd,
+  Sqrt,
+  Abs,
+  Less,
+  LessEqual,
+  Equal,       // 1 or 0.
+  Select,      // (condition, yes, no)
+  PowerOfTwo,  // Of a whole number in [-127, 128]; the ends give 0 and infinity.
+  Exponent,    // floor(log2(x)), for a normal x.
+};
+
+class Arithmetic;
+
+// A float, or a vector of them, in the code being generated.
+struct Real {
+  Arithmetic* unit = nullptr;
+  void* handle = nullptr;
+
+  Real like(double value) const;
+};
+
+class Arithmetic {
+ public:
+  virtual ~Arithmetic() = default;
+  // With as many lanes as `like`.
+  virtual Real constant(double value, Real like) = 0;
+  virtual Real apply(Instruction instruction, std::initializer_list<Real> operands) = 0;
+};
+
+inline Real Real::like(double value) const { return unit->constant(value, *this); }
+
+namespace lanes {
+
+template <class... Rest>
+Real apply(Instruction instruction, Real first, Rest... rest) {
+  return first.unit->apply(instruction, {first, rest...});
+}
+
+// Both keep a NaN in `a`.
+Real min(Real a, Real b);
+Real max(Real a, Real b);
+Real floor(Real x);
+Real exp(Real x);
+Real log(Real x);
+Real tanh(Real x);
+Real sigmoid(Real x);
+Real pow(Real x, Real y);
+Real sin(Real x);
+Real cos(Real x);
+Real erf(Real x);
+
+}  // namespace lanes
+}  // namespace heed::ir

@@ -1,0 +1,58 @@
+#include "ir/graph.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ir/error.h"
+
+namespace heed::ir {
+
+Labels default_labels(std::size_t rank) {
+  const Labels all = "ijklmnopqrstuvwxyzabcdefgh";
+  require(rank <= all.size(), "a value has more axes than there are labels");
+  return all.substr(0, rank);
+}
+
+IndexId Graph::add_index(const std::string& name, int length, std::optional<IndexId> parent) {
+  if (indices.size() >= kMaxIndices) {
+    throw UserError(
+        fmt::format("a model may use at most {} indices over lengths", kMaxIndices - 1));
+  }
+  std::string unique = name;
+  for (int copy = 2; std::ranges::count(indices, unique, &Index::name) != 0; ++copy) {
+    unique = name + std::to_string(copy);
+  }
+  indices.push_back({unique, length, parent});
+  return static_cast<IndexId>(indices.size()) - 1;
+}
+
+Rows Graph::with_parents(Rows rows) const {
+  for (const IndexId index : rows.list()) {
+    for (auto parent = indices[index].parent; parent; parent = indices[*parent].parent) {
+      rows |= {*parent};
+    }
+  }
+  return rows;
+}
+
+std::vector<std::vector<Value>> Graph::users() const {
+  std::vector<std::vector<Value>> users(nodes.size());
+  for (Value value = 0; value < size(); ++value) {
+    for (const Value operand : nodes[value].operands) users[operand].push_back(value);
+  }
+  return users;
+}
+
+std::optional<double> Graph::constant(Value value) const {
+  while (nodes[value].is<op::Broadcast>()) value = nodes[value].operands[0];
+  if (const auto* constant = nodes[value].as<op::Constant>()) return constant->value;
+  return std::nullopt;
+}
+
+std::string Graph::describe(Location where) const {
+  if (where.line == 0 || where.file >= files.size()) return "<unknown>";
+  return fmt::format("{}:{}:{}", files[where.file], where.line, where.column);
+}
+
+}  // namespace heed::ir

@@ -1,0 +1,277 @@
+// Reads a graph's text form back.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <map>
+#include <utility>
+
+#include "ir/elementwise.h"
+#include "ir/error.h"
+#include "ir/syntax.h"
+#include "ir/text.h"
+#include "ir/verify.h"
+
+namespace heed::ir {
+namespace {
+
+constexpr std::int64_t kMaxElements = std::int64_t{1} << 40;
+constexpr std::size_t kMaxRank = 26;
+
+template <std::size_t... kAlternative>
+Op make_op(std::size_t alternative, std::index_sequence<kAlternative...>) {
+  return std::array{Op(std::in_place_index<kAlternative>)...}[alternative];
+}
+
+template <class Names>
+std::optional<std::size_t> position_in(const Names& names, std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt : std::optional<std::size_t>(found - names.begin());
+}
+
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : rest_(text) {}
+
+  Graph parse() {
+    while (skip_space(), !rest_.empty()) statement();
+    if (!open_.empty()) fail("expected `}`");
+    for (const auto& [name, line, place, operand] : uses_) {
+      line_ = line;
+      if (!values_.contains(name)) fail(fmt::format("%{} is not defined", name));
+      (operand < 0 ? graph_.outputs[place].value : graph_.nodes[place].operands[operand]) =
+          values_[name];
+    }
+    try {
+      verify(graph_);
+    } catch (const InternalError& error) {
+      throw UserError(fmt::format("the graph is not valid: {}", error.what()));
+    }
+    return std::move(graph_);
+  }
+
+  // The forms of syntax::spell.
+  void text(std::string& text) {
+    expect("\"");
+    for (bool escaped = false; !rest_.empty() && (escaped || rest_[0] != '"');
+         rest_.remove_prefix(1)) {
+      escaped = !escaped && rest_[0] == '\\';
+      if (!escaped) text += rest_[0];
+    }
+    expect("\"");
+  }
+  template <class T>
+  void number(T& value) {
+    skip_space();
+    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (error != std::errc()) fail("expected a number");
+    rest_.remove_prefix(end - rest_.data());
+  }
+  template <class T>
+  void integer(std::string_view key, T& value) {
+    expect(key);
+    number(value);
+    if (value < 0 || value > kMaxElements) fail("the number is out of range");
+  }
+  void flag(std::string_view key, bool& set) { set = accept(key); }
+  void index(std::string_view key, IndexId& index) {
+    expect(key);
+    index = index_name();
+  }
+  void over(Rows& over) { over = accept("over") ? rows() : Rows{}; }
+  void subscripts(const std::vector<Labels*>& labels) {
+    expect("\"");
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      if (i > 0) expect(i + 1 == labels.size() ? "->" : ",");
+      *labels[i] = take_word();
+    }
+    expect("\"");
+  }
+  void renames(std::vector<std::pair<IndexId, IndexId>>& pairs) {
+    while (accept("with")) {
+      pairs.emplace_back(index_name(), 0);
+      index("as", pairs.back().second);
+    }
+  }
+
+ private:
+  // Names are resolved at the end, since a carry refers ahead.
+  struct Use {
+    std::string name;
+    int line;
+    std::size_t place;
+    int operand;  // -1 for an output.
+  };
+
+  [[noreturn]] void fail(std::string_view message) const {
+    throw UserError(fmt::format("line {}: {}", line_, message));
+  }
+
+  static bool in_word(unsigned char c) {
+    return std::isalnum(c) != 0 || c >= 128 || c == '_' || c == '.' || c == '\'';
+  }
+
+  void skip_space() {
+    for (bool comment = false; !rest_.empty(); rest_.remove_prefix(1)) {
+      comment = (comment || rest_[0] == '#') && rest_[0] != '\n';
+      if (!comment && std::isspace(static_cast<unsigned char>(rest_[0])) == 0) return;
+      if (rest_[0] == '\n') ++line_;
+    }
+  }
+
+  bool accept(std::string_view token) {
+    skip_space();
+    const bool runs_on =
+        rest_.size() > token.size() && in_word(token.back()) && in_word(rest_[token.size()]);
+    if (!rest_.starts_with(token) || runs_on) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!accept(token)) fail(fmt::format("expected `{}`", token));
+  }
+
+  std::string take_word() {
+    const std::string word(rest_.begin(), std::ranges::find_if_not(rest_, in_word));
+    rest_.remove_prefix(word.size());
+    return word;
+  }
+
+  std::string word() {
+    skip_space();
+    std::string word = take_word();
+    if (word.empty()) fail("expected a name");
+    return word;
+  }
+
+  IndexId index_name() {
+    const std::string name = word();
+    const auto found = std::ranges::find(graph_.indices, name, &Index::name);
+    if (found == graph_.indices.end()) fail(fmt::format("there is no index `{}`", name));
+    return static_cast<IndexId>(found - graph_.indices.begin());
+  }
+
+  Rows rows() {
+    Rows rows;
+    if (!accept("<")) return rows;
+    do rows |= {index_name()};
+    while (accept(","));
+    expect(">");
+    return rows;
+  }
+
+  Type type() {
+    const auto element = position_in(syntax::kElementNames, word());
+    if (!element) fail("expected f32, bf16 or i32");
+    Type type{static_cast<Element>(*element), rows(), {}};
+    if (!accept("[")) return type;
+    do {
+      std::int64_t size = 0;
+      number(size);
+      if (size < 1 || size > kMaxElements / element_count(type.shape) ||
+          type.shape.size() == kMaxRank) {
+        fail("the shape is out of range");
+      }
+      type.shape.push_back(size);
+    } while (accept(","));
+    expect("]");
+    return type;
+  }
+
+  Op op() {
+    const std::string name = word();
+    const auto functions = elementwise_table();
+    if (const auto row = std::ranges::find(functions, name, &Elementwise::name);
+        row != functions.end()) {
+      return op::Map{row->function};
+    }
+    if (const auto kind = position_in(syntax::kReduceNames, name)) {
+      return op::Reduce{static_cast<op::Reduce::Kind>(*kind)};
+    }
+    const auto alternative = position_in(syntax::kOpNames, name);
+    if (!alternative) fail(fmt::format("there is no operator `{}`", name));
+    return make_op(*alternative, std::make_index_sequence<std::variant_size_v<Op>>());
+  }
+
+  void node(bool stored) {
+    const std::string name = word();
+    if (!values_.emplace(name, graph_.size()).second)
+      fail(fmt::format("%{} is defined twice", name));
+    expect("=");
+    Node node{.op = op(), .stored = stored};
+    if (name.find_first_not_of("0123456789") != std::string::npos) node.name = name;
+    for (bool more = accept("%"); more; more = accept(",") && accept("%")) {
+      uses_.push_back({word(), line_, graph_.nodes.size(), static_cast<int>(node.operands.size())});
+      node.operands.push_back(0);
+    }
+    syntax::spell(node.op, *this);
+    expect(":");
+    node.type = type();
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  void declare_index() {
+    const std::string name = word();
+    IndexId id = 0;
+    if (accept("upto")) {
+      const IndexId parent = index_name();
+      if (parent == kBatch) fail("the batch has no prefix");
+      id = graph_.add_index(name, graph_.indices[parent].length, parent);
+    } else {
+      std::string length;
+      expect("in");
+      text(length);
+      const auto found = position_in(graph_.lengths, length);
+      if (!found) fail(fmt::format("there is no length `{}`", length));
+      id = graph_.add_index(name, static_cast<int>(*found));
+    }
+    if (graph_.indices[id].name != name) fail(fmt::format("`{}` is declared twice", name));
+    if (accept("stepped")) graph_.stepped = id;
+  }
+
+  void statement() {
+    const bool stored = accept("store");
+    if (stored) expect("%");
+    if (stored || accept("%")) {
+      node(stored);
+    } else if (accept("length")) {
+      text(graph_.lengths.emplace_back());
+    } else if (accept("index")) {
+      declare_index();
+    } else if (accept("batched")) {
+      graph_.batched = true;
+    } else if (accept("output")) {
+      Output& output = graph_.outputs.emplace_back();
+      text(output.name);
+      expect("=");
+      expect("%");
+      uses_.push_back({word(), line_, graph_.outputs.size() - 1, -1});
+      output.total = accept("total");
+    } else if (!open_.empty() && accept("}")) {
+      graph_.regions[open_.back()].end = graph_.size();
+      open_.pop_back();
+    } else {
+      const auto kind = position_in(syntax::kRegionNames, word());
+      if (!kind) fail("expected a declaration, a node or a region");
+      open_.push_back(graph_.regions.size());
+      graph_.regions.push_back({static_cast<Region::Kind>(*kind), graph_.size(), 0, rows()});
+      expect("{");
+    }
+  }
+
+  std::string_view rest_;
+  int line_ = 1;
+  Graph graph_;
+  std::map<std::string, Value> values_;
+  std::vector<Use> uses_;
+  std::vector<std::size_t> open_;
+};
+
+}  // namespace
+
+Graph parse_graph(std::string_view text) { return Parser(text).parse(); }
+
+}  // namespace heed::ir

@@ -1,0 +1,69 @@
+// How each operator is spelt in the text form. The printer and the parser both walk `spell`, so
+// they cannot disagree.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "ir/graph.h"
+
+namespace heed::ir::syntax {
+
+// In the order of Op's alternatives. A Map or Reduce is known by its function or kind.
+inline constexpr std::array<std::string_view, std::variant_size_v<Op>> kOpNames{
+    "input", "parameter", "constant",  "position",     "length", "iota",    "random",
+    "",      "convert",   "broadcast", "reshape",      "slice",  "concat",  "",
+    "dot",   "argmax",    "softmax",   "softmax_grad", "gather", "scatter", "carry",
+    "last",  "rename",    "past",      "past_grad",    "pack"};
+inline constexpr std::array<std::string_view, 2> kReduceNames{"sum", "largest"};
+inline constexpr std::array<std::string_view, 3> kElementNames{"f32", "bf16", "i32"};
+inline constexpr std::array<std::string_view, 6> kRegionNames{
+    "scan", "reverse_scan", "fused", "product", "attention", "attention_grad"};
+
+// Passes the attributes that follow the operands to `form`, in order.
+template <class Form>
+void spell(Op& op, Form& form) {
+  const auto along = [&](auto& op) {
+    form.index("along", op.index);
+    form.flag("reverse", op.reverse);
+  };
+  std::visit(Overloaded{[&](op::Input& op) { form.text(op.name); },
+                        [&](op::Parameter& op) {
+                          form.text(op.name);
+                          form.flag("frozen", op.frozen);
+                        },
+                        [&](op::Constant& op) { form.number(op.value); },
+                        [&](op::Position& op) { form.index("along", op.index); },
+                        [&](op::Length& op) { form.index("along", op.index); },
+                        [&](op::Random& op) {
+                          form.integer("site", op.site);
+                          form.flag("shared", op.shared);
+                        },
+                        [&](op::Broadcast& op) { form.subscripts({&op.from, &op.to}); },
+                        [&](op::Slice& op) {
+                          form.integer("axis", op.axis);
+                          form.integer("from", op.offset);
+                        },
+                        [&](op::Concat& op) { form.integer("axis", op.axis); },
+                        [&](op::Reduce& op) {
+                          form.subscripts({&op.from, &op.to});
+                          form.over(op.over);
+                        },
+                        [&](op::Dot& op) {
+                          form.subscripts({&op.left, &op.right, &op.to});
+                          form.over(op.over);
+                        },
+                        [&](op::Softmax& op) { form.index("along", op.index); },
+                        [&](op::SoftmaxGrad& op) { form.index("along", op.index); },
+                        [&](op::Scatter& op) { form.over(op.over); },
+                        [&](op::Carry& op) { along(op); },
+                        [&](op::Last& op) { along(op); },
+                        [&](op::Rename& op) { form.renames(op.pairs); },
+                        [&](op::Past& op) { form.index("at", op.prefix); },
+                        [&](op::PastGrad& op) { form.index("at", op.prefix); },
+                        [&](op::Pack& op) { form.integer("axis", op.axis); },
+                        [](auto&) {}},
+             op);
+}
+
+}  // namespace heed::ir::syntax

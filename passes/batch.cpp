@@ -1,0 +1,59 @@
+// Batching adds one row to every value that differs between examples. No masks are needed: each
+// index runs to its own example's length. Beams are a second level, added the same way to what
+// depends on the previous token, so that they share the encoder's values.
+#include <functional>
+
+#include "ir/builder.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace heed::passes {
+namespace {
+
+using namespace ir;
+
+void spread(Graph& graph, IndexId index, const std::function<bool(const Node&)>& varies) {
+  const auto users = graph.users();
+  std::vector<Value> pending;
+  for (Value value = 0; value < graph.size(); ++value) {
+    if (varies(graph[value])) pending.push_back(value);
+  }
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (graph[value].type.rows.has(index)) continue;
+    graph.nodes[value].type.rows |= {index};
+    pending.insert(pending.end(), users[value].begin(), users[value].end());
+  }
+}
+
+}  // namespace
+
+Graph batch(const Graph& graph, const Options& options) {
+  Graph result = prune(graph);
+  if (result.batched) return result;
+  result.batched = true;
+  spread(result, kBatch, [](const Node& node) {
+    return !node.type.rows.empty() || node.is<op::Input, op::Random, op::Length>();
+  });
+  Rows levels{kBatch};
+  if (options.beams && result.stepped) {
+    result.lengths.emplace_back("Beam");
+    const IndexId beam = result.add_index("beam", static_cast<int>(result.lengths.size()) - 1);
+    spread(result, beam, [&](const Node& node) {
+      return node.is<op::Input>() && node.type.rows.has(*result.stepped);
+    });
+    levels |= {beam, *result.stepped};
+  }
+  Builder builder(result);
+  for (Output& output : result.outputs) {
+    const Node node = result[output.value];
+    builder.locate(node.where);
+    output.value = output.total ? builder.name(builder.sum(output.value, {kBatch}), output.name)
+                                : builder.expand(output.value, levels, node.type.shape);
+    output.total = false;
+  }
+  return result;
+}
+
+}  // namespace heed::passes

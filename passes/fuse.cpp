@@ -1,0 +1,241 @@
+// Groups stored values into kernels, greedily: a kernel starts with a value that is ready, and
+// takes in every related one that it can compute without a barrier.
+//
+// A softmax widens its kernel to whole rows of scores, so whatever makes the scores, the softmax
+// and the weighted sum become one kernel. That kernel is called `attention`.
+#include <algorithm>
+#include <list>
+#include <map>
+
+#include "ir/error.h"
+#include "passes/passes.h"
+#include "passes/storage.h"
+
+namespace heed::passes {
+namespace {
+
+using namespace ir;
+
+std::optional<IndexId> softmax_index(const Node& node) {
+  if (const auto* softmax = node.as<op::Softmax>()) return softmax->index;
+  if (const auto* gradient = node.as<op::SoftmaxGrad>()) return gradient->index;
+  return {};
+}
+
+class Fuser {
+ public:
+  explicit Fuser(const Graph& graph)
+      : graph_(choose_stored(graph)),
+        result_(graph_),
+        reads_(graph_.size()),
+        renamed_(graph_.size(), kUnplaced) {}
+
+  Graph run() {
+    result_.nodes.clear();
+    result_.regions.clear();
+    for (Value value = 0; value < graph_.size(); ++value) {
+      if (graph_[value].is_given()) renamed_[value] = append(graph_[value]);
+      if (graph_[value].stored) reads_[value] = reads_of(graph_, value);
+    }
+    schedule({.begin = 0, .end = graph_.size()}, 0);
+    for (const auto& [carry, next] : carries_) result_.nodes[carry].operands[1] = renamed_[next];
+    for (Output& output : result_.outputs) output.value = renamed_[output.value];
+    return std::move(result_);
+  }
+
+ private:
+  static constexpr Value kUnplaced = -1;
+
+  // A stored value, or a whole scan.
+  struct Item {
+    Value value = 0;
+    std::optional<std::size_t> scan;
+    std::vector<Value> waits_for;
+  };
+  struct Kernel {
+    std::vector<Value> members;
+    Rows parallel;
+    std::optional<IndexId> softmax;  // Some members also have this row, and loop over it.
+    std::map<Value, Value> copies;
+  };
+
+  Rows bound() const {
+    Rows rows;
+    for (const Region& scan : scans_) rows |= scan.rows;
+    return rows;
+  }
+
+  // What an open scan carries from its last step is there before the step begins.
+  bool is_carried(const Read& read) const {
+    return std::ranges::any_of(scans_, [&](const Region& scan) {
+      return read.shifted.covers(scan.rows) && scan.contains(read.source);
+    });
+  }
+
+  std::list<Item> items_of(const Region& level, std::size_t next_scan) const {
+    std::list<Item> items;
+    for (Value value = level.begin; value < level.end;) {
+      while (next_scan < graph_.regions.size() && graph_.regions[next_scan].begin < value)
+        ++next_scan;
+      Item item{value};
+      Value end = value + 1;
+      if (next_scan < graph_.regions.size() && graph_.regions[next_scan].begin == value) {
+        item.scan = next_scan;
+        end = graph_.regions[next_scan].end;
+      }
+      for (; value < end; ++value) {
+        for (const Read& read : reads_[value]) {
+          const bool inside = item.value <= read.source && read.source < end;
+          if (!inside && !is_carried(read)) item.waits_for.push_back(read.source);
+        }
+      }
+      if (item.scan || graph_[item.value].stored) items.push_back(std::move(item));
+    }
+    return items;
+  }
+
+  bool is_ready(const Item& item) const {
+    return std::ranges::none_of(item.waits_for, [&](Value x) { return renamed_[x] == kUnplaced; });
+  }
+
+  // Running products early leaves longer stretches between them to fuse. Values without rows, such
+  // as a sum of biases, go earlier still, since a product's epilogue may want them.
+  std::list<Item>::iterator pick(std::list<Item>& items) const {
+    const auto urgency = [&](const Item& item) {
+      const Node& node = graph_[item.value];
+      if (item.scan) return 0;
+      if (node.type.rows.empty() && (is_pointwise(node) || node.is<op::Pack>())) return 2;
+      return graph_.is_product(node) ? 1 : 0;
+    };
+    auto best = items.end();
+    for (auto item = items.begin(); item != items.end(); ++item) {
+      if ((best == items.end() || urgency(*item) > urgency(*best)) && is_ready(*item)) best = item;
+    }
+    require(best != items.end(), "kernels depend on each other");
+    return best;
+  }
+
+  void schedule(const Region& level, std::size_t next_scan) {
+    for (std::list<Item> items = items_of(level, next_scan); !items.empty();) {
+      const auto first = pick(items);
+      const std::size_t slot = result_.regions.size();
+      result_.regions.push_back({.begin = result_.size()});
+      Region region;
+      if (const auto scan = first->scan) {
+        items.erase(first);
+        region = scans_.emplace_back(graph_.regions[*scan]);
+        schedule(region, *scan + 1);
+        scans_.pop_back();
+      } else {
+        region = grow_kernel(items, first);
+      }
+      result_.regions[slot] = {region.kind, result_.regions[slot].begin, result_.size(),
+                               region.rows};
+      if (result_.regions[slot].begin == result_.size()) result_.regions.pop_back();
+    }
+  }
+
+  Region grow_kernel(std::list<Item>& items, std::list<Item>::iterator next) {
+    Kernel kernel{.parallel = graph_[next->value].type.rows - bound()};
+    while (next != items.end()) {
+      if (const auto index = softmax_index(graph_[next->value])) {
+        kernel.softmax = index;
+        kernel.parallel = kernel.parallel - Rows{*index};
+      }
+      kernel.members.push_back(next->value);
+      renamed_[next->value] = copy(kernel, next->value);
+      items.erase(next);
+      next = std::ranges::find_if(items, [&](const Item& item) {
+        return !item.scan && is_ready(item) && can_join(kernel, item.value);
+      });
+    }
+    return {.kind = kind_of(kernel), .rows = kernel.parallel};
+  }
+
+  bool can_join(const Kernel& kernel, Value value) const {
+    const Node& node = graph_[value];
+    const Node& first = graph_[kernel.members[0]];
+    if (node.is<op::Pack>() || graph_.is_product(node) || first.is<op::Pack>()) return false;
+    bool follows = false;
+    bool in_place = true;
+    for (const Read& read : reads_[value]) {
+      if (std::ranges::count(kernel.members, read.source) == 0 || is_carried(read)) continue;
+      if (!read.stays_in_row()) return false;
+      follows = true;
+      in_place &= read.in_place;
+    }
+    // These kernels share out features among threads, so each element must stand alone.
+    const bool elementwise = in_place && is_pointwise(node) &&
+                             node.type.shape == first.type.shape &&
+                             node.type.rows == first.type.rows;
+    if (graph_.is_product(first)) return follows && elementwise;
+    if (!follows && !shares_input(kernel, value)) return false;
+    if (kernel.parallel.empty()) return elementwise && is_pointwise(first);
+
+    const auto index = softmax_index(node);
+    if (index && kernel.softmax && index != kernel.softmax) return false;
+    const auto along = index ? index : kernel.softmax;
+    const Rows looped = along ? Rows{*along} : Rows{};
+    return node.type.rows - bound() - looped == kernel.parallel - looped;
+  }
+
+  bool shares_input(const Kernel& kernel, Value value) const {
+    return std::ranges::any_of(reads_[value], [&](const Read& read) {
+      const Type& source = graph_[read.source].type;
+      return (kernel.parallel.empty() ? read.in_place : !source.rows.empty()) &&
+             std::ranges::any_of(kernel.members, [&](Value member) {
+               return std::ranges::count(reads_[member], read.source, &Read::source) != 0;
+             });
+    });
+  }
+
+  Region::Kind kind_of(const Kernel& kernel) const {
+    if (graph_.is_product(graph_[kernel.members[0]])) return Region::Kind::Product;
+    const auto is_score_gradient = [&](const Read& read) {
+      return graph_[read.source].is<op::SoftmaxGrad>();
+    };
+    for (const Value member : kernel.members) {
+      if (graph_[member].is<op::Softmax>()) return Region::Kind::Attention;
+      if (graph_[member].is<op::SoftmaxGrad>() ||
+          std::ranges::any_of(reads_[member], is_score_gradient)) {
+        return Region::Kind::AttentionGrad;
+      }
+    }
+    return Region::Kind::Fused;
+  }
+
+  Value append(const Node& node) {
+    result_.nodes.push_back(node);
+    return result_.size() - 1;
+  }
+
+  // Copies a node into the kernel, after the unstored nodes that it is computed from.
+  Value copy(Kernel& kernel, Value value) {
+    Node node = graph_[value];
+    const bool is_carry = node.is<op::Carry>();
+    for (std::size_t i = 0; i < (is_carry ? 1 : node.operands.size()); ++i) {
+      const Value operand = node.operands[i];
+      if (renamed_[operand] == kUnplaced && !kernel.copies.contains(operand)) {
+        const Value copied = copy(kernel, operand);
+        kernel.copies[operand] = copied;
+      }
+      node.operands[i] =
+          renamed_[operand] == kUnplaced ? kernel.copies[operand] : renamed_[operand];
+    }
+    if (is_carry) carries_.emplace_back(result_.size(), node.operands[1]);
+    return append(node);
+  }
+
+  const Graph graph_;
+  Graph result_;
+  std::vector<std::vector<Read>> reads_;
+  std::vector<Value> renamed_;
+  std::vector<std::pair<Value, Value>> carries_;  // A new carry, and its old `next`.
+  std::vector<Region> scans_;                     // Those around the level being scheduled.
+};
+
+}  // namespace
+
+Graph fuse(const Graph& graph, const Options&) { return Fuser(graph).run(); }
+
+}  // namespace heed::passes

@@ -1,0 +1,34 @@
+// The graph passes, one file each. pipeline.cpp gives their order.
+#pragma once
+
+#include "ir/graph.h"
+#include "passes/pipeline.h"
+
+namespace heed::passes {
+
+// Turns the graph of one example into that of a batch and, in search, of each example's beams.
+ir::Graph batch(const ir::Graph& graph, const Options& options);
+
+// Folds constants, cancels views, and finds the contractions in sums of products.
+ir::Graph simplify(const ir::Graph& graph, const Options& options);
+
+// Splits a contraction over a concatenation whose parts could be computed at different rates.
+ir::Graph split(const ir::Graph& graph, const Options& options);
+
+// Orders each sum so that the terms that change least are added first.
+ir::Graph regroup(const ir::Graph& graph, const Options& options);
+
+// Reverse-mode differentiation.
+ir::Graph differentiate(const ir::Graph& graph, const Options& options);
+
+// Recasts contractions as matrix products over packed, and perhaps rounded, operands.
+ir::Graph form_products(const ir::Graph& graph, const Options& options);
+
+// Makes a scan of each recurrence. Whatever is on no cycle is left outside, and runs for all steps
+// at once.
+ir::Graph distribute(const ir::Graph& graph, const Options& options);
+
+// Groups the nodes of a distributed graph into kernels.
+ir::Graph fuse(const ir::Graph& graph, const Options& options);
+
+}  // namespace heed::passes

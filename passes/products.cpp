@@ -1,0 +1,137 @@
+// Finds the contractions that are matrix products, and gives them the two forms that back ends
+// tile:
+//
+//   x<rows>[K] times a weight [N, K] or [K, N]      for a layer, and for its input's gradient
+//   g<rows>[M] times x<rows>[N], summed over rows   for a weight's gradient
+//
+// The right operand becomes a Pack, which is how later stages know a product.
+#include <algorithm>
+
+#include "passes/labels.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace heed::passes {
+namespace {
+
+using namespace ir;
+
+struct Factor {
+  Value value;
+  Labels labels;
+};
+
+class ProductBuilder {
+ public:
+  ProductBuilder(Builder& builder, Element element) : b_(builder), element_(element) {}
+
+  std::optional<Value> form(const Node& node, const op::Dot& dot) {
+    Factor left{node.operands[0], dot.left};
+    Factor right{node.operands[1], dot.right};
+    if (rows(left).empty() || (!rows(right).empty() && !dot.to.starts_with(left.labels)))
+      std::swap(left, right);
+    if (rows(left).empty() || left.labels.empty()) return {};
+
+    const Labels columns = without(right.labels, left.labels);
+    const bool applies_weight = rows(right).empty() && dot.over.empty() &&
+                                without(left.labels, right.labels).empty() &&
+                                is_permutation(columns, dot.to);
+    const bool sums_rows = rows(left) == dot.over && rows(right) == dot.over &&
+                           is_permutation(left.labels + right.labels, dot.to);
+    if (columns.empty() || (!applies_weight && !sums_rows)) return {};
+
+    const Value x = flat(left, {left.labels});
+    Value product = 0;
+    if (sums_rows) {
+      product = b_.dot(x, "m", pack(flat(right, {columns}), 0), "n", "mn", dot.over);
+    } else if (right.labels.starts_with(left.labels)) {
+      product = b_.dot(x, "k", pack(flat(right, {left.labels, columns}), 0), "kn", "n");
+    } else {
+      product = b_.dot(x, "k", pack(flat(right, {columns, left.labels}), 1), "nk", "n");
+    }
+    const Labels produced = sums_rows ? left.labels + columns : columns;
+    const Value shaped = b_.reshape(product, sizes_of(produced, dot.to, node.type.shape));
+    return b_.broadcast(shaped, produced, dot.to, node.type.shape);
+  }
+
+ private:
+  static bool is_permutation(const Labels& a, const Labels& b) {
+    return std::ranges::is_permutation(a, b);
+  }
+  Rows rows(const Factor& factor) const { return b_.type(factor.value).rows; }
+
+  // One axis for each group of labels.
+  Value flat(const Factor& factor, const std::vector<Labels>& groups) {
+    const Shape shape = b_.type(factor.value).shape;
+    Labels order;
+    Shape merged;
+    for (const Labels& group : groups) {
+      order += group;
+      merged.push_back(element_count(sizes_of(group, factor.labels, shape)));
+    }
+    const Value ordered =
+        b_.broadcast(factor.value, factor.labels, order, sizes_of(order, factor.labels, shape));
+    const Value matrix = b_.reshape(ordered, merged);
+    // A weight is rounded as it is packed.
+    return rows(factor).empty() ? matrix
+                                : derived(b_.convert(matrix, element_), factor.value, ".bf16");
+  }
+
+  Value pack(Value x, int axis) {
+    return derived(b_.add_node(op::Pack{axis}, {x}, {element_}), x, ".packed");
+  }
+
+  Value derived(Value value, Value origin, const char* suffix) {
+    const std::string name = b_.graph()[origin].name;
+    return name.empty() || value == origin ? value : b_.name(value, name + suffix);
+  }
+
+  Builder& b_;
+  Element element_;
+};
+
+bool rounds(const Node& node) {
+  return node.is<op::Convert>() && node.type.element == Element::BF16;
+}
+
+// A bias's gradient is a product with a vector of ones. If it reads the rounded operand of its
+// weight's gradient, that large value is never stored in f32.
+Graph share_rounded(const Graph& graph) {
+  const auto users = graph.users();
+  return rewrite(graph, [&](Builder& b, const Node& node, Value old) -> std::optional<Value> {
+    const auto* sum = node.as<op::Reduce>();
+    if (sum == nullptr || sum->kind != op::Reduce::Kind::Sum || !sum->over.has(kBatch) ||
+        sum->from != sum->to ||
+        std::ranges::none_of(users[graph[old].operands[0]],
+                             [&](Value user) { return rounds(graph[user]); })) {
+      return {};
+    }
+    return b.sum(b.convert(node.operands[0], Element::BF16), sum->over);
+  });
+}
+
+// A concatenation is always stored, so its parts are rounded on their way into it.
+Graph round_parts(const Graph& graph) {
+  const auto users = graph.users();
+  return rewrite(graph, [&](Builder& b, const Node& node, Value old) -> std::optional<Value> {
+    if (!rounds(node) || users[graph[old].operands[0]].size() > 1) return {};
+    Node whole = b.graph()[node.operands[0]];
+    if (!whole.is<op::Concat>()) return {};
+    for (Value& part : whole.operands) part = b.convert(part, Element::BF16);
+    return b.add_node(whole.op, whole.operands);
+  });
+}
+
+}  // namespace
+
+Graph form_products(const Graph& graph, const Options& options) {
+  const Graph result =
+      rewrite(graph, [&](Builder& b, const Node& node, Value) -> std::optional<Value> {
+        const auto* dot = node.as<op::Dot>();
+        if (dot == nullptr || b.graph().is_product(node)) return {};
+        return ProductBuilder(b, options.bf16 ? Element::BF16 : Element::F32).form(node, *dot);
+      });
+  return options.bf16 ? round_parts(share_rounded(result)) : result;
+}
+
+}  // namespace heed::passes

@@ -1,0 +1,160 @@
+#include "passes/storage.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/builder.h"
+
+namespace heed::passes {
+namespace {
+
+using namespace ir;
+
+// Bounds the code, and the depth of recursion, for one stored value.
+constexpr int kMaxInlinedNodes = 96;
+
+bool computes(const Node& node) { return node.is<op::Map, op::Convert>(); }
+
+// Whether `user` needs its operand in memory: to address it, to read it twice, or to cut a cycle.
+bool needs_stored(const Graph& graph, const Node& user, std::size_t operand) {
+  if (user.is<op::Carry>()) return operand == 1;
+  if (user.is<op::Pack>()) return !user.type.rows.empty();
+  if (user.is<op::SoftmaxGrad>() || graph.is_product(user)) return true;
+  return user.is<op::Reshape, op::Gather, op::Softmax, op::Argmax>() && operand == 0;
+}
+
+// Whether `user` would compute each element of `x` more than once. A scalar does not count, as it
+// is computed outside the loop over features.
+bool repeats(const Graph& graph, const Node& user, const Type& x) {
+  if (user.is<op::Rename>()) return false;
+  Rows rows = user.type.rows;
+  for (const Value operand : user.operands) rows |= graph[operand].type.rows;
+  if (!x.rows.covers(rows)) return true;
+  if (x.shape.empty()) return false;
+  if (const auto* dot = user.as<op::Dot>()) {
+    const Labels all = dot->left + dot->right;
+    return std::set<char>(all.begin(), all.end()).size() > x.shape.size();
+  }
+  return user.is<op::Broadcast>() && element_count(user.type.shape) > element_count(x.shape);
+}
+
+// Each output is a buffer of its own.
+void add_copies(Graph& graph) {
+  std::set<Value> claimed;
+  for (Output& output : graph.outputs) {
+    const Node node = graph[output.value];
+    if (!node.is_given() && claimed.insert(output.value).second) continue;
+    graph.nodes.push_back(
+        {op::Map{Function::Copy}, {output.value}, node.type, output.name, node.where});
+    output.value = graph.size() - 1;
+    // The caller reads an output after each step, so its copy belongs to the step.
+    for (Region& scan : graph.regions) {
+      if (graph.stepped && node.type.rows.has(*graph.stepped) && scan.rows.has(*graph.stepped))
+        scan.end = graph.size();
+    }
+  }
+}
+
+class ReadFinder {
+ public:
+  explicit ReadFinder(const Graph& graph) : graph_(graph) {}
+
+  void through(const Node& node, std::size_t operand, Read read) {
+    const Node& x = graph_[node.operands[operand]];
+    read.source = node.operands[operand];
+    read.in_place &= x.type.rows == node.type.rows &&
+                     (node.is<op::Concat>() || (computes(node) && x.type.shape == node.type.shape));
+    std::visit(
+        Overloaded{
+            [&](const op::Carry& op) { read.shifted |= operand == 1 ? Rows{op.index} : Rows{}; },
+            [&](const op::Last& op) { read.moved |= {op.index}; },
+            [&](const op::Past& op) { read.moved |= graph_.with_parents({op.prefix}); },
+            [&](const op::PastGrad& op) { read.moved |= graph_.with_parents({op.prefix}); },
+            [&](const op::Rename& op) {
+              for (const auto& [from, to] : op.pairs) read.moved |= {from, to};
+            },
+            [](const auto&) {}},
+        node.op);
+    if (x.is<op::Constant>() || !seen_.insert(read).second) return;
+    if (x.stored || x.is_given()) return reads_.push_back(read);
+    for (std::size_t i = 0; i < x.operands.size(); ++i) through(x, i, read);
+  }
+
+  std::vector<Read> take() { return std::move(reads_); }
+
+ private:
+  const Graph& graph_;
+  std::set<Read> seen_;
+  std::vector<Read> reads_;
+};
+
+}  // namespace
+
+bool is_pointwise(const Node& node) {
+  return !node.is<op::Concat, op::Reduce, op::Dot, op::Argmax, op::Softmax, op::SoftmaxGrad,
+                  op::Scatter, op::PastGrad, op::Pack>();
+}
+
+Graph choose_stored(Graph graph) {
+  add_copies(graph);
+  const auto users = graph.users();
+  std::vector<int> scan_of(graph.size(), -1);
+  for (int scan = 0; scan < graph.regions.size(); ++scan) {
+    std::fill(scan_of.begin() + graph.regions[scan].begin,
+              scan_of.begin() + graph.regions[scan].end, scan);
+  }
+  std::vector<bool> forced(graph.size());
+  for (const Output& output : graph.outputs) forced[output.value] = true;
+  for (const Node& node : graph.nodes) {
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      if (needs_stored(graph, node, i)) forced[node.operands[i]] = true;
+    }
+  }
+
+  // A value is wide if it is larger than all that it is made from, as tanh(query + key) and a
+  // dropout mask are. Computing such a value again is cheaper than storing it.
+  std::vector<bool> wide(graph.size());
+  std::vector<int> inlined(graph.size());
+  for (Value value = 0; value < graph.size(); ++value) {
+    Node& node = graph.nodes[value];
+    if (node.is_given()) continue;
+    wide[value] =
+        !node.is<op::Gather, op::Carry>() && std::ranges::none_of(node.operands, [&](Value x) {
+          const Type& type = graph[x].type;
+          return !wide[x] && !graph[x].is<op::Constant>() &&
+                 type.rows.size() >= node.type.rows.size() &&
+                 element_count(type.shape) >= element_count(node.type.shape);
+        });
+    inlined[value] = 1;
+    for (const Value operand : node.operands) inlined[value] += inlined[operand];
+
+    const auto is_costly = [&](Value id) {
+      const Node& user = graph[id];
+      const bool shared = id != users[value][0] || scan_of[id] != scan_of[value] ||
+                          (is_pointwise(user) && !computes(user));
+      return repeats(graph, user, node.type) || (shared && !wide[value]);
+    };
+    node.stored = forced[value] || !is_pointwise(node) || inlined[value] > kMaxInlinedNodes ||
+                  (computes(node) && std::ranges::any_of(users[value], is_costly));
+    if (node.stored) {
+      wide[value] = false;
+      inlined[value] = 0;
+    }
+  }
+  return graph;
+}
+
+std::vector<Read> reads_of(const Graph& graph, Value value) {
+  ReadFinder finder(graph);
+  for (std::size_t i = 0; i < graph[value].operands.size(); ++i)
+    finder.through(graph[value], i, {.in_place = true});
+  return finder.take();
+}
+
+std::vector<Read> reads_of(const Graph& graph, Value value, int part) {
+  ReadFinder finder(graph);
+  finder.through(graph[value], part, {.in_place = true});
+  return finder.take();
+}
+
+}  // namespace heed::passes

@@ -1,0 +1,1 @@
+heed_library(heed_core heed_ir Threads::Threads)
