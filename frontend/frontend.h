@@ -62,6 +62,12 @@ struct Input {
   std::string vocabulary;    // Empty for floats.
 };
 
+// A value that the spec names with `watch`.
+struct Watch {
+  std::string name;               // With its path, as in "attention.weight".
+  std::vector<std::string> axes;  // Those of its array: its loops' and its own, lengths first.
+};
+
 enum class Task : std::uint8_t { Generate, Classify, Tag, Loss, Function };
 
 struct Interface {
@@ -72,6 +78,7 @@ struct Interface {
   std::vector<Input> inputs;
   std::vector<Vocabulary> vocabularies;
   std::vector<Parameter> parameters;
+  std::vector<Watch> watches;
   std::map<std::string, std::int64_t> axes;  // Vocabularies included.
   std::map<std::string, double> constants;
 };
@@ -84,6 +91,9 @@ struct Interface {
 //   Score    no dropout, always forced; the same totals, and `logits`
 //   Predict  no target input; `logits`. For Task::Generate the graph is stepped along the target's
 //            length, and has an I32 input `previous` and an I32 output `best`, the argmax.
+//
+// A Task::Loss has no logits, and its `cross_entropy` is 0. In every mode a Task::Function has the
+// output `result` (`result.0`, ... for a tuple) and the total `loss`, the sum of their elements.
 enum class Mode : std::uint8_t { Train, Run, Score, Predict };
 
 class Model {
@@ -96,7 +106,8 @@ class Model {
   const std::vector<SourceFile>& sources() const;
   // Rendered; empty if there are none.
   const std::string& warnings() const;
-  ir::Graph graph(Mode mode) const;
+  // Adds an output `watch.NAME` for each name in `watched`. Throws UserError for an unknown one.
+  ir::Graph graph(Mode mode, const std::vector<std::string>& watched = {}) const;
 
  private:
   struct Checked;

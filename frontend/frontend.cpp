@@ -1,0 +1,55 @@
+// Joins the front end's stages: load, resolve the sizes, elaborate.
+#include "frontend/frontend.h"
+
+#include <algorithm>
+
+#include "frontend/elaborate.h"
+#include "frontend/sizes.h"
+
+namespace heed::frontend {
+
+struct Model::Checked {
+  Program program;
+  Request request;
+  Interface interface;
+  std::string warnings;
+};
+
+Model::Model(const SourceFile& spec, const Settings& settings) {
+  Checked checked{load(spec)};
+  checked.request = resolve(checked.program, settings);
+  // Training's graph holds all that the other modes' do, so checking it checks them.
+  Elaboration training = elaborate(checked.program, checked.request);
+  if (settings.weight_shapes && !training.diagnostics.failed()) {
+    check_weights(checked.program, *settings.weight_shapes, training);
+  }
+  checked.warnings = training.diagnostics.render(checked.program.sources);
+  if (training.diagnostics.failed()) throw SpecError(checked.warnings);
+  checked.interface = std::move(training.interface);
+  checked.request.target = checked.interface.target;
+  checked_ = std::make_shared<const Checked>(std::move(checked));
+}
+
+const Interface& Model::interface() const { return checked_->interface; }
+const std::vector<SourceFile>& Model::sources() const { return checked_->program.files; }
+const std::string& Model::warnings() const { return checked_->warnings; }
+
+ir::Graph Model::graph(Mode mode, const std::vector<std::string>& watched) const {
+  std::vector<std::string> known;
+  for (const Watch& watch : interface().watches) known.push_back(watch.name);
+  for (const std::string& name : watched) {
+    if (std::ranges::count(known, name) != 0) continue;
+    throw UserError(fmt::format("the spec watches no `{}`; it watches {}", name,
+                                known.empty() ? "nothing" : join(known)));
+  }
+  Request request = checked_->request;
+  request.mode = mode;
+  request.watched = watched;
+  Elaboration result = elaborate(checked_->program, request);
+  if (result.diagnostics.failed()) {
+    throw SpecError(result.diagnostics.render(checked_->program.sources));
+  }
+  return std::move(result.graph);
+}
+
+}  // namespace heed::frontend

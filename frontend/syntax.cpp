@@ -1,0 +1,92 @@
+// Walks over syntax trees.
+#include "frontend/syntax.h"
+
+#include "ir/ops.h"
+
+namespace heed::frontend {
+namespace {
+
+// The statement's own expressions, without those of its blocks.
+std::vector<const Expr*> expressions(const Statement& statement) {
+  std::vector<const Expr*> found;
+  const auto add = [&](const std::optional<Expr>& expr) {
+    if (expr) found.push_back(&*expr);
+  };
+  const auto add_all = [&](const std::vector<Expr>& list) {
+    for (const Expr& expr : list) found.push_back(&expr);
+  };
+  std::visit(ir::Overloaded{[&](const stmt::Assign& assign) {
+                              for (const Target& target : assign.targets) add_all(target.binders);
+                              found.push_back(&assign.value);
+                            },
+                            [&](const stmt::Param& param) {
+                              add_all(param.axes);
+                              found.push_back(&param.initialiser);
+                            },
+                            [&](const stmt::AddLoss& loss) { found = {&loss.term}; },
+                            [&](const stmt::For& loop) { found = {&loop.range}; },
+                            [&](const stmt::If& branch) { found = {&branch.condition}; },
+                            [&](const stmt::Return& exit) { found = {&exit.value}; },
+                            [&](const stmt::Emit& emit) { found = {&emit.logits}; },
+                            [&](const stmt::Generate& generate) {
+                              add(generate.forcing);
+                              add(generate.smoothing);
+                            },
+                            [&](const stmt::Classify& classify) {
+                              found = {&classify.logits};
+                              add(classify.smoothing);
+                            }},
+             statement.form);
+  return found;
+}
+
+std::vector<const Block*> blocks(const Statement& statement) {
+  if (const auto* loop = statement.as<stmt::For>()) return {&loop->body};
+  if (const auto* generate = statement.as<stmt::Generate>()) return {&generate->body};
+  if (const auto* branch = statement.as<stmt::If>()) return {&branch->then, &branch->otherwise};
+  return {};
+}
+
+void gather(const Expr& expr, bool with_binders, Mentions& found) {
+  walk(expr, [&](const Expr& part) {
+    ++found.size;
+    if (part.kind == Expr::Kind::Name) found.read.push_back({part.text, part.span});
+    if (part.kind == Expr::Kind::Binder && with_binders) {
+      found.written.push_back({part.text, part.span});
+    }
+  });
+}
+
+void gather(const Statement& statement, Mentions& found) {
+  for (const Expr* expr : expressions(statement)) gather(*expr, false, found);
+  if (const auto* assign = statement.as<stmt::Assign>()) {
+    for (const Target& target : assign->targets) found.written.push_back(target.name);
+  } else if (const auto* param = statement.as<stmt::Param>()) {
+    found.written.insert(found.written.end(), param->names.begin(), param->names.end());
+  }
+  for (const Block* block : blocks(statement)) {
+    for (const Statement& inner : *block) gather(inner, found);
+  }
+  ++found.size;
+}
+
+}  // namespace
+
+void walk(const Expr& expr, const std::function<void(const Expr&)>& visit) {
+  visit(expr);
+  for (const Expr& operand : expr.operands) walk(operand, visit);
+}
+
+Mentions mentions(const Expr& expr) {
+  Mentions found;
+  gather(expr, true, found);
+  return found;
+}
+
+Mentions mentions(const Statement& statement) {
+  Mentions found;
+  gather(statement, found);
+  return found;
+}
+
+}  // namespace heed::frontend
