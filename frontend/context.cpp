@@ -44,7 +44,7 @@ bool Context::attempt(Span where, const std::function<void()>& action) {
 void Context::report(Diagnostic diagnostic, Span statement) {
   if (!diagnostic.where.known()) diagnostic.where = here.known() ? here : statement;
   if (sources.in_library(diagnostic.where)) {
-    diagnostic = diagnostic.note("this is found within the library", diagnostic.where);
+    diagnostic = diagnostic.note("this arises in the library", diagnostic.where);
     diagnostic.where = in_user_code(statement);
   }
   constexpr int kMostCalls = 3;

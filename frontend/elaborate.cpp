@@ -209,7 +209,7 @@ ir::Value run_function(Context& context, Scope& scope, const Routine& entry) {
   context.locate(entry.name.span);
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (!results[i].is<Tensor, Axis, double>()) {
-      throw error(blame.span, "`{}` returns {}, which is no tensor", entry.name.text,
+      throw error(blame.span, "`{}` returns {}, which is not a tensor", entry.name.text,
                   results[i].describe());
     }
     const Tensor result = as_tensor(context, {results[i], &blame});

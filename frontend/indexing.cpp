@@ -178,6 +178,11 @@ Tensor read(Context& context, Scope& scope, Tensor x, std::span<const Expr> subs
                       *window);
       continue;
     }
+    if (expr.kind == Kind::Name && scope.find(expr.text) == nullptr) {
+      throw error(expr.span, "the index `{}` is not bound", expr.text)
+          .help(fmt::format("bind it with `y[{0}] = ...`, `sum({0}) ...` or `for {0} in {1}`",
+                            expr.text, axis.text()));
+    }
     const Operand place = evaluate(context, scope, expr);
     context.locate(whole);
     const auto* index = place.value.as<Index>();

@@ -88,7 +88,7 @@ void refuse_leak(Context& context, const std::optional<Leak>& leak, const Axis* 
       leak->input ? fmt::format("`{}`", context.out.graph[*leak->input].as<ir::op::Input>()->name)
                   : fmt::format("later steps, or on the length `{}`", length->name);
   throw error(context.objective.logits_where, "a prediction cannot depend on {}", what)
-      .note("it comes to depend on that", context.sources.span_at(leak->where))
+      .note("the dependence starts", context.sources.span_at(leak->where))
       .help(advice);
 }
 

@@ -24,9 +24,15 @@ Axes names_in(const Axes& axes) {
 }  // namespace
 
 Diagnostic unexpected(const Context& context, const Operand& operand, std::string_view what) {
-  const bool literal = operand.expr->kind == Expr::Kind::Number;
-  return error(operand.span(), "expected {}, but {} is {}", what,
-               literal ? "this" : context.sources.quote(operand.span()), operand.value.describe());
+  std::string subject = context.sources.quote(operand.span());
+  std::string description = operand.value.describe();
+  // Say "this is 3" and "`S` is a length", not "`3` is 3" and "`S` is the length S".
+  const auto* axis = operand.value.as<Axis>();
+  if (subject == fmt::format("`{}`", description)) subject = "this";
+  if (axis != nullptr && operand.expr->is_name(axis->text())) {
+    description = axis->is_length() ? "a length" : "an axis";
+  }
+  return error(operand.span(), "expected {}, but {} is {}", what, subject, description);
 }
 
 double as_number(const Context& context, const Operand& operand) {
@@ -105,10 +111,11 @@ Diagnostic with_origins(Diagnostic diagnostic, const Axes& a, const Axes& b) {
   for (const auto& [mine, theirs] : {std::pair{&left, &right}, {&right, &left}}) {
     for (const Axis& name : *mine) {
       if (!name.origin.known() || std::ranges::find(*theirs, name) != theirs->end()) continue;
-      const std::string what = name.until         ? "is the steps so far of the length introduced"
-                               : name.is_length() ? "is a length, introduced"
-                                                  : fmt::format("is {}, declared", name.size);
-      diagnostic = diagnostic.note(fmt::format("`{}` {}", name.text(), what), name.origin);
+      const std::string what = name.until ? " is the steps so far of the length introduced"
+                               : name.is_length()
+                                   ? " is a length, introduced"
+                                   : fmt::format(", of size {}, is declared", name.size);
+      diagnostic = diagnostic.note(fmt::format("`{}`{}", name.text(), what), name.origin);
     }
   }
   return diagnostic;
