@@ -42,6 +42,11 @@ struct Node {
   }
   // There before any kernel runs.
   bool is_given() const { return is<op::Input, op::Parameter, op::Constant>(); }
+  // Whether any one element can be computed alone, from one element of each operand.
+  bool is_pointwise() const {
+    return !is<op::Concat, op::Reduce, op::Dot, op::Argmax, op::Softmax, op::SoftmaxGrad,
+               op::Scatter, op::PastGrad, op::Pack>();
+  }
   bool applies(Function function) const {
     return is<op::Map>() && as<op::Map>()->function == function;
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "ir/error.h"
 #include "ir/verify.h"
@@ -15,6 +16,19 @@ namespace {
 
 using namespace ir;
 using Values = std::vector<Value>;
+
+// Each output needs a buffer of its own, and so a node of its own.
+Graph with_distinct_outputs(Graph graph) {
+  std::set<Value> claimed;
+  for (Output& output : graph.outputs) {
+    const Node node = graph[output.value];
+    if (!node.is_given() && claimed.insert(output.value).second) continue;
+    graph.nodes.push_back(
+        {op::Map{Function::Copy}, {output.value}, node.type, output.name, node.where});
+    output.value = graph.size() - 1;
+  }
+  return graph;
+}
 
 class Distributor {
  public:
@@ -155,6 +169,8 @@ class Distributor {
 
 }  // namespace
 
-Graph distribute(const Graph& graph, const Options&) { return Distributor(graph).run(); }
+Graph distribute(const Graph& graph, const Options&) {
+  return Distributor(with_distinct_outputs(graph)).run();
+}
 
 }  // namespace heed::passes

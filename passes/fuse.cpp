@@ -104,7 +104,7 @@ class Fuser {
     const auto urgency = [&](const Item& item) {
       const Node& node = graph_[item.value];
       if (item.scan) return 0;
-      if (node.type.rows.empty() && (is_pointwise(node) || node.is<op::Pack>())) return 2;
+      if (node.type.rows.empty() && (node.is_pointwise() || node.is<op::Pack>())) return 2;
       return graph_.is_product(node) ? 1 : 0;
     };
     auto best = items.end();
@@ -165,12 +165,12 @@ class Fuser {
       in_place &= read.in_place;
     }
     // These kernels share out features among threads, so each element must stand alone.
-    const bool elementwise = in_place && is_pointwise(node) &&
+    const bool elementwise = in_place && node.is_pointwise() &&
                              node.type.shape == first.type.shape &&
                              node.type.rows == first.type.rows;
     if (graph_.is_product(first)) return follows && elementwise;
     if (!follows && !shares_input(kernel, value)) return false;
-    if (kernel.parallel.empty()) return elementwise && is_pointwise(first);
+    if (kernel.parallel.empty()) return elementwise && first.is_pointwise();
 
     const auto index = softmax_index(node);
     if (index && kernel.softmax && index != kernel.softmax) return false;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/builder.h"
-
 namespace heed::passes {
 namespace {
 
@@ -36,23 +34,6 @@ bool repeats(const Graph& graph, const Node& user, const Type& x) {
     return std::set<char>(all.begin(), all.end()).size() > x.shape.size();
   }
   return user.is<op::Broadcast>() && element_count(user.type.shape) > element_count(x.shape);
-}
-
-// Each output is a buffer of its own.
-void add_copies(Graph& graph) {
-  std::set<Value> claimed;
-  for (Output& output : graph.outputs) {
-    const Node node = graph[output.value];
-    if (!node.is_given() && claimed.insert(output.value).second) continue;
-    graph.nodes.push_back(
-        {op::Map{Function::Copy}, {output.value}, node.type, output.name, node.where});
-    output.value = graph.size() - 1;
-    // The caller reads an output after each step, so its copy belongs to the step.
-    for (Region& scan : graph.regions) {
-      if (graph.stepped && node.type.rows.has(*graph.stepped) && scan.rows.has(*graph.stepped))
-        scan.end = graph.size();
-    }
-  }
 }
 
 class ReadFinder {
@@ -90,13 +71,7 @@ class ReadFinder {
 
 }  // namespace
 
-bool is_pointwise(const Node& node) {
-  return !node.is<op::Concat, op::Reduce, op::Dot, op::Argmax, op::Softmax, op::SoftmaxGrad,
-                  op::Scatter, op::PastGrad, op::Pack>();
-}
-
 Graph choose_stored(Graph graph) {
-  add_copies(graph);
   const auto users = graph.users();
   std::vector<int> scan_of(graph.size(), -1);
   for (int scan = 0; scan < graph.regions.size(); ++scan) {
@@ -131,10 +106,10 @@ Graph choose_stored(Graph graph) {
     const auto is_costly = [&](Value id) {
       const Node& user = graph[id];
       const bool shared = id != users[value][0] || scan_of[id] != scan_of[value] ||
-                          (is_pointwise(user) && !computes(user));
+                          (user.is_pointwise() && !computes(user));
       return repeats(graph, user, node.type) || (shared && !wide[value]);
     };
-    node.stored = forced[value] || !is_pointwise(node) || inlined[value] > kMaxInlinedNodes ||
+    node.stored = forced[value] || !node.is_pointwise() || inlined[value] > kMaxInlinedNodes ||
                   (computes(node) && std::ranges::any_of(users[value], is_costly));
     if (node.stored) {
       wide[value] = false;

@@ -8,12 +8,8 @@
 
 namespace heed::passes {
 
-// Sets Node::stored throughout a distributed graph, and gives each output a value of its own.
+// Sets Node::stored throughout a distributed graph.
 ir::Graph choose_stored(ir::Graph graph);
-
-// Whether each element comes from at most one element of each operand, so that any one can be
-// computed alone.
-bool is_pointwise(const ir::Node& node);
 
 struct Read {
   ir::Value source = 0;

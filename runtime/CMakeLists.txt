@@ -1,4 +1,4 @@
-heed_library(heed_runtime heed_core heed_passes)
+heed_library(heed_runtime heed_core heed_passes heed_backend)
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})

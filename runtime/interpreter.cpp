@@ -16,7 +16,6 @@ namespace {
 
 using namespace ir;
 using Features = std::vector<double>;
-using Point = std::vector<std::int64_t>;  // A coordinate for each of the graph's indices.
 
 Point moved(Point point, IndexId index, std::int64_t coordinate) {
   point[index] = coordinate;
@@ -61,12 +60,10 @@ class Interpreter {
 
   Array output(Value value) {
     const Type& type = graph_[value].type;
-    Array array;
-    for (const IndexId index : array_order(type.rows)) array.shape.push_back(extents_[index]);
-    array.shape.insert(array.shape.end(), type.shape.begin(), type.shape.end());
-    array.values.resize(element_count(array.shape));
+    Array array = zeros(graph_, feed_.batch, type);
     for_each(type.rows, Point(extents_.size()), [&](const Point& point) {
-      std::ranges::copy(at(value, point), array.values.begin() + offset(array, type, point));
+      std::ranges::copy(at(value, point),
+                        array.values.begin() + array_offset(array.shape, type, point));
     });
     return array;
   }
@@ -83,28 +80,16 @@ class Interpreter {
   struct Demand {
     Value value;
     Point point;
+    bool operator==(const Demand&) const = default;
   };
   static constexpr int kMaxDepth = 400;
 
-  static std::int64_t offset(const Array& array, const Type& type, const Point& point) {
-    std::int64_t row = 0;
-    auto size = array.shape.begin();
-    for (const IndexId index : array_order(type.rows)) row = row * *size++ + point[index];
-    return row * element_count(type.shape);
+  std::int64_t extent(IndexId index, const Point& point) const {
+    return runtime::extent(graph_, feed_.batch, index, point);
   }
-
-  std::int64_t extent(IndexId id, const Point& point) const {
-    const Index& index = graph_.indices[id];
-    if (index.parent) return point[*index.parent] + 1;
-    return id == kBatch ? feed_.batch.size : feed_.batch.lengths[index.length][point[kBatch]];
-  }
-
-  void for_each(Rows rows, Point point, const std::function<void(const Point&)>& visit) const {
-    if (rows.empty()) return visit(point);
-    const IndexId index = array_order(rows)[0];
-    for (point[index] = 0; point[index] < extent(index, point); ++point[index]) {
-      for_each(rows - Rows{index}, point, visit);
-    }
+  void for_each(Rows rows, const Point& point,
+                const std::function<void(const Point&)>& visit) const {
+    for_each_point(graph_, feed_.batch, rows, point, visit);
   }
 
   const Features& at(Value value, const Point& point) {
@@ -114,6 +99,7 @@ class Interpreter {
         demands.pop_back();
         if (demands.empty()) return features;
       } catch (const Demand& demand) {
+        require(std::ranges::count(demands, demand) == 0, "a value depends on itself");
         demands.push_back(demand);
         depth_ = 0;
       }
@@ -147,9 +133,8 @@ class Interpreter {
   }
 
   void read(const std::string& name, const Site& site) const {
-    const auto array = feed_.arrays.find(name);
-    require(array != feed_.arrays.end(), "an input or parameter was not fed");
-    std::copy_n(array->second.values.begin() + offset(array->second, site.node.type, site.point),
+    const Array& array = fed(feed_, name);
+    std::copy_n(array.values.begin() + array_offset(array.shape, site.node.type, site.point),
                 site.result.size(), site.result.begin());
   }
 

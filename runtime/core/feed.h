@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -35,6 +36,25 @@ struct Feed {
   Arrays arrays;          // Inputs and parameters, by name.
   std::uint64_t key = 0;  // Decides every random draw.
 };
+
+const Array& fed(const Feed& feed, const std::string& name);
+
+// A coordinate for each of the graph's indices.
+using Point = std::vector<std::int64_t>;
+
+// How far the index runs, at this point of the others.
+std::int64_t extent(const ir::Graph& graph, const BatchShape& batch, ir::IndexId index,
+                    const Point& point);
+
+// Visits `point` moved to each position of `rows` that is not padding.
+void for_each_point(const ir::Graph& graph, const BatchShape& batch, ir::Rows rows, Point point,
+                    const std::function<void(const Point&)>& visit);
+
+// An array for a value of this type.
+Array zeros(const ir::Graph& graph, const BatchShape& batch, const ir::Type& type);
+
+// Where the point's features start, in an array of this shape.
+std::int64_t array_offset(const ir::Shape& shape, const ir::Type& type, const Point& point);
 
 // The order of a value's rows in an Array.
 std::vector<ir::IndexId> array_order(ir::Rows rows);

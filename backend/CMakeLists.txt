@@ -1,0 +1,3 @@
+heed_library(heed_backend heed_ir)
+target_include_directories(heed_backend SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(heed_backend PRIVATE LLVM)

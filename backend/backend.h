@@ -1,0 +1,18 @@
+// The back end: a plan in, machine code out. This header and target.h hide LLVM from the rest.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/target.h"
+#include "ir/compiled.h"
+
+namespace heed::backend {
+
+// Throws UserError if the host cannot run the target's code.
+std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target);
+
+std::string llvm_text(const ir::Plan& plan, const Target& target);
+std::string assembly_text(const ir::Plan& plan, const Target& target);
+
+}  // namespace heed::backend

@@ -1,0 +1,443 @@
+#include "backend/code.h"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "ir/elementwise.h"
+#include "ir/error.h"
+
+namespace heed::backend {
+
+using ir::Element;
+using ir::Instruction;
+
+namespace {
+
+llvm::Value* raw(Lanes value) { return static_cast<llvm::Value*>(value.handle); }
+
+int width(const llvm::Value* value) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  return vector != nullptr ? static_cast<int>(vector->getNumElements()) : 1;
+}
+
+llvm::Type* vector_of(llvm::Type* element, int count) {
+  return count == 1 ? element : llvm::FixedVectorType::get(element, count);
+}
+
+Element element_of(const llvm::Value* value) {
+  const llvm::Type* type = value->getType()->getScalarType();
+  return type->isFloatTy() ? Element::F32 : type->isIntegerTy(16) ? Element::BF16 : Element::I32;
+}
+
+}  // namespace
+
+struct Code::State {
+  explicit State(llvm::Module& module) : module(module), b(module.getContext()) {}
+
+  llvm::BasicBlock* block(const char* name) {
+    return llvm::BasicBlock::Create(b.getContext(), name, function);
+  }
+
+  llvm::Type* type(Element element, int count) {
+    return vector_of(element == Element::F32 ? b.getFloatTy() : b.getIntNTy(8 * byte_size(element)),
+                     count);
+  }
+
+  llvm::Value* spread(llvm::Value* value, int count) {
+    return width(value) == count ? value : b.CreateVectorSplat(count, value);
+  }
+
+  llvm::Value* addresses(llvm::Value* first, llvm::Type* element, int count, std::int64_t stride) {
+    llvm::SmallVector<std::uint64_t> offsets(count);
+    for (int lane = 0; lane < count; ++lane) offsets[lane] = lane * stride;
+    return b.CreateGEP(element, first, llvm::ConstantDataVector::get(b.getContext(), offsets));
+  }
+
+  llvm::Value* tagged(llvm::Instruction* access, Tag tag) {
+    if (tag == kUntagged) return access;
+    llvm::MDBuilder metadata(b.getContext());
+    llvm::MDNode* array =
+        metadata.createTBAAScalarTypeNode(std::to_string(tag), metadata.createTBAARoot("buffers"));
+    access->setMetadata(llvm::LLVMContext::MD_tbaa,
+                        metadata.createTBAAStructTagNode(array, array, 0));
+    return access;
+  }
+
+  // The frame, and what it points to, do not change while a kernel runs.
+  llvm::Value* load_invariant(llvm::Type* type, llvm::Value* address) {
+    llvm::LoadInst* load = b.CreateLoad(type, address);
+    load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
+    return load;
+  }
+
+  llvm::Module& module;
+  llvm::IRBuilder<> b;
+  llvm::Function* function = nullptr;
+};
+
+Int Int::like(std::int64_t constant) const {
+  if (value->getType()->isPointerTy()) return code->integer(constant);
+  return {code, llvm::ConstantInt::get(value->getType(), constant, constant < 0)};
+}
+
+Int apply(IntOp op, Int a, Int b) {
+  Code::State& s = *a.code->state_;
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(b.value);
+  if (constant != nullptr &&
+      (op == IntOp::Add ? constant->isZero() : op == IntOp::Mul && constant->isOne()))
+    return a;
+  if (a.value->getType()->isPointerTy()) {
+    require(op == IntOp::Add, "addresses can only be offset");
+    return {a.code, s.b.CreateGEP(s.b.getInt8Ty(), a.value, b.value)};
+  }
+  const int count = std::max(width(a.value), width(b.value));
+  llvm::Value* x = s.spread(a.value, count);
+  llvm::Value* y = s.spread(b.value, count);
+  if (op == IntOp::Less) return {a.code, s.b.CreateICmpSLT(x, y)};
+  if (op == IntOp::Equal) return {a.code, s.b.CreateICmpEQ(x, y)};
+  if (op == IntOp::Below) return {a.code, s.b.CreateICmpULT(x, y)};
+  using I = llvm::Instruction;
+  constexpr std::array kOpcodes{I::Add, I::Sub, I::Mul, I::UDiv, I::URem,
+                                I::And, I::Or,  I::Xor, I::Shl,  I::LShr};
+  return {a.code, s.b.CreateBinOp(kOpcodes[static_cast<std::size_t>(op)], x, y)};
+}
+
+Int min(Int a, IntOrConstant b) { return a.code->select(a < b, a, b.like(a)); }
+
+Lanes Variable::get() const {
+  return code->lanes(
+      code->state_->b.CreateLoad(llvm::cast<llvm::AllocaInst>(slot)->getAllocatedType(), slot));
+}
+
+void Variable::set(Lanes value) const { code->state_->b.CreateStore(raw(value), slot); }
+
+Code::Code(llvm::Module& module, const Target& target, const std::string& name,
+           std::string_view signature)
+    : target_(target), state_(std::make_unique<State>(module)) {
+  llvm::IRBuilder<>& b = state_->b;
+  std::vector<llvm::Type*> parameters;
+  for (const char kind : signature)
+    parameters.push_back(kind == 'p' ? static_cast<llvm::Type*>(b.getPtrTy()) : b.getInt64Ty());
+  auto* function = llvm::cast<llvm::Function>(
+      module.getOrInsertFunction(name, llvm::FunctionType::get(b.getVoidTy(), parameters, false))
+          .getCallee());
+  function->setDoesNotThrow();
+  function->setVisibility(llvm::GlobalValue::ProtectedVisibility);
+  // Without these, LLVM splits 512-bit vectors in two on some processors.
+  function->addFnAttr("prefer-vector-width", std::to_string(32 * target.lanes));
+  function->addFnAttr("min-legal-vector-width", std::to_string(32 * target.lanes));
+  state_->function = function;
+  b.SetInsertPoint(state_->block("entry"));
+  llvm::BasicBlock* start = state_->block("start");
+  b.CreateBr(start);
+  b.SetInsertPoint(start);
+}
+
+Code::~Code() { state_->b.CreateRetVoid(); }
+
+Int Code::parameter(int position) { return {this, state_->function->getArg(position)}; }
+
+void Code::call(const std::string& name, const std::vector<Int>& arguments) {
+  std::vector<llvm::Type*> types;
+  std::vector<llvm::Value*> values;
+  for (const Int& argument : arguments) {
+    types.push_back(argument.value->getType());
+    values.push_back(argument.value);
+  }
+  llvm::IRBuilder<>& b = state_->b;
+  b.CreateCall(state_->module.getOrInsertFunction(
+                   name, llvm::FunctionType::get(b.getVoidTy(), types, false)),
+               values);
+}
+
+void Code::repeat(Int begin, Int end, std::int64_t step, const std::function<void(Int)>& body) {
+  const auto* first = llvm::dyn_cast<llvm::ConstantInt>(begin.value);
+  const auto* last = llvm::dyn_cast<llvm::ConstantInt>(end.value);
+  if (first != nullptr && last != nullptr && first->getSExtValue() + step >= last->getSExtValue())
+    return body(begin);
+  llvm::IRBuilder<>& b = state_->b;
+  llvm::BasicBlock* before = b.GetInsertBlock();
+  llvm::BasicBlock* head = state_->block("loop");
+  b.CreateBr(head);
+  b.SetInsertPoint(head);
+  llvm::PHINode* counter = b.CreatePHI(b.getInt64Ty(), 2);
+  counter->addIncoming(begin.value, before);
+  body({this, counter});
+  llvm::Value* next = b.CreateNSWAdd(counter, b.getInt64(step));
+  counter->addIncoming(next, b.GetInsertBlock());
+  llvm::BasicBlock* after = state_->block("done");
+  b.CreateCondBr(b.CreateICmpSLT(next, end.value), head, after);
+  b.SetInsertPoint(after);
+  ++scope_;
+}
+
+void Code::loop(Int begin, Int end, std::int64_t step, const std::function<void(Int)>& body) {
+  when(begin < end, [&] { repeat(begin, end, step, body); });
+}
+
+void Code::when(Int condition, const std::function<void()>& body) {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition.value)) {
+    if (known->isOne()) body();
+    return;
+  }
+  llvm::IRBuilder<>& b = state_->b;
+  llvm::BasicBlock* then = state_->block("then");
+  llvm::BasicBlock* after = state_->block("done");
+  b.CreateCondBr(condition.value, then, after);
+  b.SetInsertPoint(then);
+  body();
+  b.CreateBr(after);
+  after->moveAfter(b.GetInsertBlock());
+  b.SetInsertPoint(after);
+  ++scope_;
+}
+
+Int Code::at_entry(const std::function<Int()>& make) {
+  const llvm::IRBuilderBase::InsertPointGuard guard(state_->b);
+  state_->b.SetInsertPoint(state_->function->getEntryBlock().getTerminator());
+  return make();
+}
+
+Variable Code::variable(Lanes initial) {
+  const Int slot =
+      at_entry([&] { return Int{this, state_->b.CreateAlloca(raw(initial)->getType())}; });
+  const Variable variable{this, slot.value};
+  variable.set(initial);
+  return variable;
+}
+
+Int Code::integer(std::int64_t value) { return {this, state_->b.getInt64(value)}; }
+
+Int Code::select(Int condition, Int yes, Int no) {
+  return {this, state_->b.CreateSelect(condition.value, yes.value, no.value)};
+}
+
+Int Code::resize(Int value, int bits) {
+  return {this, state_->b.CreateZExtOrTrunc(value.value,
+                                            value.value->getType()->getWithNewBitWidth(bits))};
+}
+
+Int Code::load_integer(Int address, int bits) {
+  return resize({this, state_->load_invariant(state_->b.getIntNTy(bits), address.value)}, 64);
+}
+
+Int Code::load_address(Int address) {
+  return {this, state_->load_invariant(state_->b.getPtrTy(), address.value)};
+}
+
+void Code::store_integer(Int address, Int value) {
+  state_->b.CreateStore(value.value, address.value);
+}
+
+void Code::prefetch(Int address) {
+  llvm::IRBuilder<>& b = state_->b;
+  // For reading, into the second-level cache, as data.
+  b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                    {address.value, b.getInt32(0), b.getInt32(2), b.getInt32(1)});
+}
+
+Lanes Code::load(Int address, Element element, int count, Tag tag, std::int64_t stride) {
+  State& s = *state_;
+  const llvm::Align align(byte_size(element));
+  if (count == 1 || stride == 1)
+    return lanes(
+        s.tagged(s.b.CreateAlignedLoad(s.type(element, count), address.value, align), tag));
+  return lanes(s.b.CreateMaskedGather(s.type(element, count),
+                                      s.addresses(address.value, s.type(element, 1), count, stride),
+                                      align));
+}
+
+void Code::store(Int address, Lanes value, Tag tag, std::int64_t stride) {
+  State& s = *state_;
+  const Element element = element_of(raw(value));
+  const llvm::Align align(byte_size(element));
+  if (count(value) == 1 || stride == 1) {
+    s.tagged(s.b.CreateAlignedStore(raw(value), address.value, align), tag);
+  } else {
+    s.b.CreateMaskedScatter(
+        raw(value), s.addresses(address.value, s.type(element, 1), count(value), stride), align);
+  }
+}
+
+Lanes Code::constant(double value, Element element) {
+  const double rounded = ir::convert(value, element);
+  if (element == Element::F32) return lanes(llvm::ConstantFP::get(state_->b.getFloatTy(), rounded));
+  if (element == Element::I32) return lanes(state_->b.getInt32(static_cast<std::int32_t>(rounded)));
+  return lanes(
+      state_->b.getInt16(std::bit_cast<std::uint32_t>(static_cast<float>(rounded)) >> 16U));
+}
+
+Lanes Code::constant(double value, Lanes like) {
+  return spread(constant(value, element_of(raw(like))), count(like));
+}
+
+Lanes Code::apply(Instruction instruction, std::initializer_list<Lanes> operands) {
+  if (instruction == Instruction::Select)
+    return select(is_nonzero(operands.begin()[0]), operands.begin()[1], operands.begin()[2]);
+  llvm::IRBuilder<>& b = state_->b;
+  const int n = count(std::ranges::max(operands, {}, count));
+  llvm::SmallVector<llvm::Value*, 3> x;
+  for (const Lanes& operand : operands) x.push_back(state_->spread(raw(operand), n));
+  llvm::Type* reals = state_->type(Element::F32, n);
+  llvm::Type* words = state_->type(Element::I32, n);
+  const auto truth = [&](llvm::Value* holds) { return lanes(b.CreateUIToFP(holds, reals)); };
+  constexpr int kFractionBits = 23;
+  constexpr int kExponentBias = 127;
+  switch (instruction) {
+    case Instruction::Neg:
+      return lanes(b.CreateFNeg(x[0]));
+    case Instruction::Add:
+      return lanes(b.CreateFAdd(x[0], x[1]));
+    case Instruction::Sub:
+      return lanes(b.CreateFSub(x[0], x[1]));
+    case Instruction::Mul:
+      return lanes(b.CreateFMul(x[0], x[1]));
+    case Instruction::Div:
+      return lanes(b.CreateFDiv(x[0], x[1]));
+    case Instruction::MulAdd:
+      return lanes(target_.fma ? b.CreateIntrinsic(llvm::Intrinsic::fma, {reals}, x)
+                               : b.CreateFAdd(b.CreateFMul(x[0], x[1]), x[2]));
+    case Instruction::Sqrt:
+      return lanes(b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x[0]));
+    case Instruction::Abs:
+      return lanes(b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x[0]));
+    case Instruction::Less:
+      return truth(b.CreateFCmpOLT(x[0], x[1]));
+    case Instruction::LessEqual:
+      return truth(b.CreateFCmpOLE(x[0], x[1]));
+    case Instruction::Equal:
+      return truth(b.CreateFCmpOEQ(x[0], x[1]));
+    case Instruction::PowerOfTwo: {
+      // Adding 2^23 leaves the whole number in the low bits.
+      llvm::Value* biased =
+          b.CreateFAdd(x[0], llvm::ConstantFP::get(reals, (1 << kFractionBits) + kExponentBias));
+      return lanes(
+          b.CreateBitCast(b.CreateShl(b.CreateBitCast(biased, words), kFractionBits), reals));
+    }
+    case Instruction::Exponent: {
+      const Int bits{this, b.CreateBitCast(x[0], words)};
+      return lanes(b.CreateSIToFP(((bits >> kFractionBits) - kExponentBias).value, reals));
+    }
+    case Instruction::Select:
+      break;
+  }
+  throw InternalError("unknown instruction");
+}
+
+Int Code::is_nonzero(Lanes value) {
+  if (const auto* truth = llvm::dyn_cast<llvm::UIToFPInst>(raw(value)))
+    return {this, truth->getOperand(0)};
+  return {this, state_->b.CreateFCmpUNE(raw(value), raw(value.like(0)))};
+}
+
+Lanes Code::select(Int condition, Lanes yes, Lanes no) {
+  const int n = std::max({width(condition.value), count(yes), count(no)});
+  return lanes(state_->b.CreateSelect(state_->spread(condition.value, n), raw(spread(yes, n)),
+                                      raw(spread(no, n))));
+}
+
+Lanes Code::convert(Lanes value, Element element) {
+  llvm::IRBuilder<>& b = state_->b;
+  const Element from = element_of(raw(value));
+  const int n = count(value);
+  llvm::Type* reals = state_->type(Element::F32, n);
+  if (from == element) return value;
+  if (from == Element::I32) return convert(lanes(b.CreateSIToFP(raw(value), reals)), element);
+  if (from == Element::BF16)
+    return convert(lanes(b.CreateBitCast((resize({this, raw(value)}, 32) << 16).value, reals)),
+                   element);
+
+  const Int is_nan{this, b.CreateFCmpUNO(raw(value), raw(value))};
+  if (element == Element::I32) {
+    const Lanes bounded = ir::lanes::min(ir::lanes::max(value, value.like(-ir::kLargestId)),
+                                         value.like(ir::kLargestId));
+    return lanes(b.CreateFPToSI(raw(select(is_nan, value.like(-1), ir::lanes::floor(bounded))),
+                                state_->type(element, n)));
+  }
+  if (target_.native_bf16 && n % target_.lanes == 0) {
+    return lanes(b.CreateBitCast(b.CreateFPTrunc(raw(value), vector_of(b.getBFloatTy(), n)),
+                                 state_->type(element, n)));
+  }
+  // Elsewhere LLVM would call a library for each lane.
+  const Int bits{this, b.CreateBitCast(raw(value), state_->type(Element::I32, n))};
+  const Int rounded = select(is_nan, bits.like(0x7FC00000), bits + 0x7FFF + (bits >> 16 & 1));
+  return lanes(resize(rounded >> 16, 16).value);
+}
+
+Lanes Code::as_id(Int value) { return lanes(resize(value, 32).value); }
+Int Code::from_id(Lanes value) {
+  return {this, state_->b.CreateSExt(raw(value), state_->b.getInt64Ty())};
+}
+
+int Code::count(Lanes value) { return width(raw(value)); }
+Lanes Code::spread(Lanes value, int count) { return lanes(state_->spread(raw(value), count)); }
+
+Int Code::ramp(Int first, std::int64_t step, int count) {
+  if (count == 1) return resize(first, 32);
+  llvm::SmallVector<std::uint32_t> steps(count);
+  for (int lane = 0; lane < count; ++lane) steps[lane] = lane * step;
+  return resize(first, 32) +
+         Int{this, llvm::ConstantDataVector::get(state_->b.getContext(), steps)};
+}
+
+Lanes Code::shuffle(Lanes a, Lanes b, const std::vector<int>& picks) {
+  llvm::IRBuilder<>& builder = state_->b;
+  const auto as_vector = [&](Lanes value) {
+    return count(value) == 1 ? builder.CreateVectorSplat(1, raw(value)) : raw(value);
+  };
+  llvm::Value* first = as_vector(a);
+  llvm::Value* picked = builder.CreateShuffleVector(first, as_vector(b), picks);
+  return lanes(picks.size() == 1 ? builder.CreateExtractElement(picked, std::uint64_t{0}) : picked);
+}
+
+Lanes Code::fold(Lanes value, const std::function<Lanes(Lanes, Lanes)>& combine) {
+  const int n = count(value);
+  if (n == 1) return value;
+  const auto part = [&](int first, int size) {
+    std::vector<int> picks(size);
+    std::iota(picks.begin(), picks.end(), first);
+    return shuffle(value, value, picks);
+  };
+  const int half = static_cast<int>(std::bit_floor<unsigned>(n - 1));
+  const Lanes low = part(0, half);
+  const Lanes high = part(half, n - half);
+  if (2 * half == n) return fold(combine(low, high), combine);
+  const Lanes first = fold(low, combine);
+  return combine(first, fold(high, combine));
+}
+
+Lanes Code::as_words(Lanes value) {
+  const auto bytes = static_cast<int>(count(value) * byte_size(element_of(raw(value))));
+  return lanes(state_->b.CreateBitCast(raw(value), state_->type(Element::F32, bytes / 4)));
+}
+
+Lanes Code::multiply_add(Lanes sum, Lanes a, Lanes b, Element element) {
+  if (element == Element::F32) return apply(Instruction::MulAdd, {a, b, sum});
+  llvm::IRBuilder<>& builder = state_->b;
+  const int n = count(sum);
+  if (target_.native_bf16) {
+    const auto pairs = [&](Lanes words) {
+      return builder.CreateBitCast(raw(spread(words, n)), vector_of(builder.getBFloatTy(), 2 * n));
+    };
+    return lanes(builder.CreateIntrinsic(llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512, {},
+                                         {raw(sum), pairs(b), pairs(a)}));
+  }
+  for (const bool high : {true, false}) {
+    const auto half = [&](Lanes words) {
+      const Int bits{this,
+                     builder.CreateBitCast(raw(spread(words, n)), state_->type(Element::I32, n))};
+      return lanes(builder.CreateBitCast((high ? bits & 0xFFFF0000U : bits << 16).value,
+                                         raw(sum)->getType()));
+    };
+    sum = apply(Instruction::MulAdd, {half(a), half(b), sum});
+  }
+  return sum;
+}
+
+}  // namespace heed::backend

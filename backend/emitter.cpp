@@ -1,0 +1,322 @@
+#include "backend/emitter.h"
+
+#include <algorithm>
+
+#include "ir/compiled.h"
+#include "ir/elementwise.h"
+#include "ir/error.h"
+#include "ir/random.h"
+
+namespace heed::backend {
+
+using namespace ir;
+
+Access Access::at(IndexId index, Int coordinate) const {
+  Access moved = *this;
+  moved.point[index] = coordinate;
+  return moved;
+}
+
+Access Access::relabelled(const Labels& from, const Labels& to) const {
+  Access result{point};
+  for (const char label : to) {
+    if (from.find(label) == axis) {
+      result.axis = static_cast<int>(result.features.size());
+      result.count = count;
+    }
+    result.features.push_back(features[from.find(label)]);
+  }
+  return result;
+}
+
+Emitter::Emitter(Code& code, const Plan& plan, const Kernel& kernel)
+    : code_(code), plan_(plan), graph_(plan.graph), kernel_(kernel) {}
+
+Int Emitter::once(std::size_t offset, bool is_address) {
+  if (!fields_.contains(offset)) {
+    fields_[offset] = code_.at_entry([&] {
+      const Int field = code_.parameter(0) + offset;
+      return is_address ? code_.load_address(field) : code_.load_integer(field, 64);
+    });
+  }
+  return fields_[offset];
+}
+
+Point Emitter::bound_point() {
+  Point point;
+  for (const IndexId index : kernel_.bound.list())
+    point[index] = once(offsetof(Frame, positions) + index * sizeof(std::int64_t), false);
+  return point;
+}
+
+Int Emitter::extent(Rows rows) {
+  Int count = code_.integer(1);
+  for (const IndexId index : rows.list())
+    count = once(offsetof(Frame, extents) + index * sizeof(std::int64_t), false) * count;
+  return count;
+}
+
+Int Emitter::length(IndexId index, const Point& point) {
+  if (index == kBatch) return extent({kBatch});
+  if (const auto parent = graph_.indices[index].parent) return point.at(*parent) + 1;
+  return code_.load_integer(
+      once(offsetof(Frame, lengths) + index * sizeof(void*), true) + point.at(kBatch) * 4, 32);
+}
+
+Point Emitter::locate(Point point, const std::vector<IndexId>& order, Int number) {
+  for (std::size_t i = order.size(); i-- > 1;) {
+    point[order[i]] = number % extent({order[i]});
+    number = number / extent({order[i]});
+  }
+  if (!order.empty()) point[order[0]] = number;
+  return point;
+}
+
+Int Emitter::is_real(const Point& point) {
+  Int real = code_.integer(0) < 1;
+  for (const auto& [index, coordinate] : point) {
+    if (index != kBatch) real = real & (coordinate < length(index, point));
+  }
+  return real;
+}
+
+void Emitter::for_rows(Rows rows, const Point& point,
+                       const std::function<void(const Point&)>& body) {
+  if (rows.empty()) return body(point);
+  // An index's length depends only on lower ones.
+  const IndexId index = std::ranges::min(rows.list());
+  code_.repeat(code_.integer(0), length(index, point), 1, [&](Int coordinate) {
+    for_rows(rows - Rows{index}, Access{point}.at(index, coordinate).point, body);
+  });
+}
+
+void Emitter::for_vectors(std::int64_t size, int width, const std::optional<Range>& range,
+                          const std::function<void(Int, int)>& body) {
+  const auto [begin, end] = range.value_or(Range{code_.integer(0), code_.integer(size)});
+  const Int tail = code_.integer(size - size % width);
+  if (size >= width)
+    code_.loop(begin, min(end, tail), width, [&](Int first) { body(first, width); });
+  if (size % width != 0) {
+    code_.when((tail < end) & (begin < tail + 1),
+               [&] { body(tail, static_cast<int>(size % width)); });
+  }
+}
+
+void Emitter::for_features(const Point& point, const Shape& shape, int axis, int width,
+                           const std::optional<Range>& range,
+                           const std::function<void(const Access&)>& body) {
+  Access access{point, std::vector<Coordinate>(shape.size()), axis};
+  const std::function<void(int)> nest = [&](int depth) {
+    if (depth == shape.size()) return body(access);
+    for_vectors(shape[depth], depth == axis ? width : 1, depth == 0 ? range : std::nullopt,
+                [&](Int first, int count) {
+                  access.features[depth] = {first};
+                  if (depth == axis) access.count = count;
+                  nest(depth + 1);
+                });
+  };
+  nest(0);
+}
+
+Int Emitter::base_address(Value value) {
+  if (!bases_.contains(value)) {
+    const Int slot = once(offsetof(Frame, buffers), true);
+    bases_[value] = code_.at_entry([&] {
+      const Int entry = slot + value * sizeof(std::uintptr_t);
+      return buffer(value).space == Buffer::Space::Scratch
+                 ? scratch() + code_.load_integer(entry, 64)
+                 : code_.load_address(entry);
+    });
+  }
+  return bases_[value];
+}
+
+Int Emitter::row_address(Value value, const Point& point) {
+  const Buffer& layout = buffer(value);
+  Int address = base_address(value);
+  Int stride = code_.integer(layout.row_bytes);
+  const std::vector<IndexId> order = layout.rows.list();
+  for (auto index = order.rbegin(); index != order.rend(); ++index) {
+    const bool ring = layout.ring.has(*index);
+    address = address + (ring ? point.at(*index) & 1 : point.at(*index)) * stride;
+    stride = ring ? stride * 2 : stride * extent({*index});
+  }
+  return address;
+}
+
+void Emitter::pad_rows(const Point& point) {
+  for (const Value value : kernel_.writes) {
+    const Type& type = graph_[value].type;
+    if (type.element != Element::BF16 || type.shape.size() != 1 || type.shape[0] % 2 == 0) continue;
+    for_rows(type.rows - kernel_.region.rows - kernel_.bound, point, [&](const Point& row) {
+      code_.store(row_address(value, row) + 2 * type.shape[0], code_.constant(0, Element::BF16),
+                  value);
+    });
+  }
+}
+
+std::pair<Int, std::int64_t> Emitter::flatten(const Shape& shape, const Access& access) {
+  Int position = code_.integer(0);
+  std::int64_t offset = 0;
+  std::int64_t stride = 1;
+  std::int64_t lane_stride = 1;
+  for (int axis = static_cast<int>(shape.size()); axis-- > 0; stride *= shape[axis]) {
+    position = access.features[axis].base * stride + position;
+    offset += access.features[axis].offset * stride;
+    if (axis == access.axis) lane_stride = stride;
+  }
+  return {position + offset, lane_stride};
+}
+
+Lanes Emitter::load_as(Value value, const Shape& shape, const Access& access) {
+  const Element element = graph_[value].type.element;
+  if (const auto* constant = graph_[value].as<op::Constant>())
+    return code_.constant(constant->value, element);
+  const auto [position, stride] = flatten(shape, access);
+  return code_.load(row_address(value, access.point) + position * byte_size(element), element,
+                    access.count, value, stride);
+}
+
+Lanes Emitter::load(Value value, const Access& access) {
+  return load_as(value, graph_[value].type.shape, access);
+}
+
+Emitter::Key Emitter::key(Value value, const Access& access) {
+  if (std::exchange(known_scope_, code_.scope()) != code_.scope()) known_.clear();
+  std::vector<std::pair<llvm::Value*, std::int64_t>> coordinates;
+  for (const IndexId index : graph_[value].type.rows.list())
+    coordinates.emplace_back(access.point.at(index).value, 0);
+  for (const auto& [base, offset] : access.features) coordinates.emplace_back(base.value, offset);
+  return {value, coordinates, access.axis, access.count};
+}
+
+Lanes Emitter::get(Value value, const Access& access) {
+  if (const auto known = known_.find(key(value, access)); known != known_.end())
+    return known->second;
+  const Lanes lanes = graph_[value].stored || graph_[value].is_given() ? load(value, access)
+                                                                       : compute(value, access);
+  return known_[key(value, access)] = lanes;
+}
+
+void Emitter::put(Value value, const Access& access, Lanes lanes) {
+  known_[key(value, access)] = lanes;
+  if (!plan_.buffers.contains(value)) return;
+  const Type& type = graph_[value].type;
+  const auto [position, stride] = flatten(type.shape, access);
+  code_.store(row_address(value, access.point) + position * byte_size(type.element),
+              code_.spread(lanes, access.count), value, stride);
+}
+
+void Emitter::run(const Sweep& sweep, const Access& access) {
+  for (const auto& [value, part] : sweep.items) {
+    const Node& node = graph_[value];
+    if (part >= 0) {
+      const int axis = node.as<op::Concat>()->axis;
+      Access place = access;
+      for (int before = 0; before < part; ++before)
+        place.features[axis].offset += graph_[node.operands[before]].type.shape[axis];
+      put(value, place, get(node.operands[part], access));
+    } else if (!graph_.is_product(node)) {
+      put(value, access, compute(value, access));
+    }
+  }
+}
+
+Int Emitter::checked_id(Value access, const Point& point, std::int64_t table_size) {
+  const Int id = code_.from_id(get(graph_[access].operands[1], {point}));
+  const Int inside = within(id, table_size);
+  // Nothing that is made in this branch is remembered, so all that is known stays in scope.
+  code_.when(inside ^ 1, [&] {
+    code_.store_integer(once(offsetof(Frame, fault), true),
+                        (id & 0xFFFFFFFFU) | (std::int64_t{access} + 1) << 32);
+  });
+  known_scope_ = code_.scope();
+  return code_.select(inside, id, id.like(0));
+}
+
+Lanes Emitter::operand(const Node& node, int position, const Access& access) {
+  const Value x = node.operands[position];
+  return get(x, graph_[x].type.shape.empty() ? access.scalar() : access);
+}
+
+Lanes Emitter::draw(const Node& node, const Access& access) {
+  const auto& op = *node.as<op::Random>();
+  Int state = random::absorb(once(offsetof(Frame, key), false), code_.integer(op.site));
+  for (const IndexId index : (op.shared ? node.type.rows - Rows{kBatch} : node.type.rows).list()) {
+    state = random::absorb(state, access.point.at(index));
+  }
+  const auto [position, stride] = flatten(node.type.shape, access);
+  const Int bits = random::draw(code_.resize(state, 32), code_.resize(state >> 32, 32),
+                                code_.ramp(position, stride, access.count));
+  return code_.apply(Instruction::Mul, {code_.convert(code_.as_id(bits), Element::F32),
+                                        code_.constant(random::kUnit)});
+}
+
+Lanes Emitter::carry(const Node& node, const Access& access) {
+  const auto& op = *node.as<op::Carry>();
+  const Int here = access.point.at(op.index);
+  const Int before = here + (op.reverse ? 1 : -1);
+  const Int exists = within(before, length(op.index, access.point));
+  // `next` is stored, so reading it where it is not wanted is harmless.
+  const Lanes initial = operand(node, 0, access);
+  return code_.select(
+      exists, operand(node, 1, access.at(op.index, code_.select(exists, before, here))), initial);
+}
+
+Lanes Emitter::compute(Value value, const Access& access) {
+  const Node& node = graph_[value];
+  const auto number = [&](Int integer) {
+    return code_.convert(code_.as_id(integer), Element::F32);
+  };
+  const auto rules = Overloaded{
+      [&](const op::Position& op) { return number(access.point.at(op.index)); },
+      [&](const op::Length& op) { return number(length(op.index, access.point)); },
+      [&](const op::Iota&) {
+        return number(code_.ramp(access.features[0].value(), 1, access.count));
+      },
+      [&](const op::Random&) { return draw(node, access); },
+      [&](const op::Map& op) {
+        std::array<Lanes, 3> x;
+        for (int i = 0; i < node.operands.size(); ++i) x[i] = operand(node, i, access);
+        return elementwise(op.function).code(x.data());
+      },
+      [&](const op::Convert&) {
+        return code_.convert(operand(node, 0, access), node.type.element);
+      },
+      [&](const op::Broadcast& op) { return operand(node, 0, access.relabelled(op.to, op.from)); },
+      [&](const op::Reshape&) { return load_as(node.operands[0], node.type.shape, access); },
+      [&](const op::Slice& op) {
+        Access whole = access;
+        whole.features[op.axis].offset += op.offset;
+        return operand(node, 0, whole);
+      },
+      [&](const op::Gather&) {
+        Access entry = access;
+        entry.features.insert(
+            entry.features.begin(),
+            {checked_id(value, access.point, graph_[node.operands[0]].type.shape[0])});
+        if (entry.axis >= 0) ++entry.axis;
+        return load(node.operands[0], entry);
+      },
+      [&](const op::Carry&) { return carry(node, access); },
+      [&](const op::Last& op) {
+        return operand(node, 0,
+                       access.at(op.index, op.reverse ? code_.integer(0)
+                                                      : length(op.index, access.point) - 1));
+      },
+      [&](const op::Rename& op) {
+        Access renamed = access;
+        for (const auto& [from, to] : op.pairs) renamed.point[from] = access.point.at(to);
+        return operand(node, 0, renamed);
+      },
+      [&](const op::Past& op) {
+        return operand(node, 0,
+                       access.at(*graph_.indices[op.prefix].parent, access.point.at(op.prefix)));
+      },
+      [](const auto&) -> Lanes {
+        throw InternalError("a value that is not pointwise was not stored");
+      }};
+  return std::visit(rules, node.op);
+}
+
+}  // namespace heed::backend

@@ -1,0 +1,137 @@
+// Packs the right operand of a product into the panels of backend/tile.h.
+#include <algorithm>
+
+#include "backend/generators.h"
+#include "backend/tile.h"
+
+namespace heed::backend {
+namespace {
+
+using namespace ir;
+
+constexpr std::int64_t kWordsPerTask = 16;
+
+// a0 b0 a1 b1 ..., from lane `first` of each.
+Lanes zip(Code& code, Lanes a, Lanes b, int first, int count) {
+  std::vector<int> picks(count);
+  for (int i = 0; i < count; ++i) picks[i] = first + i / 2 + i % 2 * Code::count(a);
+  return code.shuffle(a, b, picks);
+}
+
+// A square of vectors is transposed by zipping its halves together, once for each bit of its size.
+std::vector<Lanes> transpose(Code& code, std::vector<Lanes> square) {
+  const int size = static_cast<int>(square.size());
+  for (int round = 1; round < size; round *= 2) {
+    std::vector<Lanes> zipped;
+    zipped.reserve(size);
+    for (int i = 0; i < size; ++i)
+      zipped.push_back(zip(code, square[i / 2], square[i / 2 + size / 2], i % 2 * size / 2, size));
+    square = std::move(zipped);
+  }
+  return square;
+}
+
+class PackGenerator {
+ public:
+  explicit PackGenerator(Emitter& emitter)
+      : e_(emitter),
+        code_(emitter.code()),
+        value_(emitter.kernel().sweeps[0].items[0].value),
+        node_(emitter.graph()[value_]),
+        element_(node_.type.element),
+        lanes_(code_.target().lanes) {}
+
+  // The source's columns are already neighbours.
+  Grid copy() {
+    const Rows rows = node_.type.rows;
+    const Int words = ceil_div(rows.empty() ? code_.integer(node_.type.shape[0]) : e_.extent(rows),
+                               per_word(element_));
+    code_.repeat(
+        e_.task() * kWordsPerTask, min((e_.task() + 1) * kWordsPerTask, words), 1, [&](Int word) {
+          const WordReader reader(e_, node_.operands[0], element_, word);
+          e_.for_vectors(node_.type.shape.back(), lanes_, std::nullopt, [&](Int column, int count) {
+            code_.store(address(words, word, column), reader.read(column, count), value_);
+          });
+        });
+    const std::int64_t block = kWordsPerTask * per_word(element_);
+    return rows.empty() ? Grid{.columns = ir::ceil_div(node_.type.shape[0], block)}
+                        : Grid{.blocked = rows, .block = block};
+  }
+
+  // The source is [column][word]. Each task turns one vector's worth of columns.
+  Grid turn() {
+    const std::int64_t columns = node_.type.shape[0];
+    const std::int64_t depth = node_.type.shape[1];
+    const auto width = static_cast<int>(lanes_ * per_word(element_));
+    const Int words = code_.integer(ir::ceil_div(depth, per_word(element_)));
+    const Int first = e_.task() * lanes_;
+    e_.for_vectors(depth, width, std::nullopt, [&](Int k, int count) {
+      std::vector<int> padded(width);
+      for (int i = 0; i < width; ++i) padded[i] = std::min(i, count);
+      std::vector<Lanes> square;
+      for (int i = 0; i < lanes_; ++i) {
+        // Columns past the end repeat the last one; their sums are never used.
+        const Access access{{}, {{min(first + i, columns - 1)}, {k}}, 1, count};
+        const Lanes row =
+            code_.convert(code_.spread(e_.get(node_.operands[0], access), count), element_);
+        square.push_back(
+            code_.as_words(count == width ? row : code_.shuffle(row, row.like(0), padded)));
+      }
+      square = transpose(code_, square);
+      for (int i = 0; i < ir::ceil_div(count, per_word(element_)); ++i) {
+        code_.store(address(words, k / per_word(element_) + i, first), square[i], value_);
+      }
+    });
+    return {.columns = ir::ceil_div(columns, lanes_)};
+  }
+
+ private:
+  Int address(Int words, Int word, Int column) {
+    const std::int64_t panel = Tiling(code_.target()).columns;
+    return e_.base_address(value_) + ((column / panel * words + word) * panel + column % panel) * 4;
+  }
+
+  Emitter& e_;
+  Code& code_;
+  Value value_;
+  const Node& node_;
+  Element element_;
+  int lanes_;
+};
+
+}  // namespace
+
+WordReader::WordReader(Emitter& emitter, Value matrix, Element element, Int word)
+    : emitter_(emitter), matrix_(matrix), element_(element) {
+  const Type& type = emitter.graph()[matrix].type;
+  const Int size =
+      type.rows.empty() ? emitter.code().integer(type.shape[0]) : emitter.extent(type.rows);
+  for (int half = 0; half < per_word(element); ++half) {
+    const Int wanted = word * per_word(element) + half;
+    const Int row = min(wanted, size - 1);
+    const Access access =
+        type.rows.empty() ? Access{{}, {{row}}} : Access{emitter.locate({}, type.rows.list(), row)};
+    sources_.push_back({access, (wanted < size) & emitter.is_real(access.point)});
+  }
+}
+
+Lanes WordReader::read(Int first_column, int count) const {
+  Code& code = emitter_.code();
+  std::vector<Lanes> halves;
+  for (const auto& [place, real] : sources_) {
+    Access access{place.point, place.features, static_cast<int>(place.features.size()), count};
+    access.features.push_back({first_column});
+    const Lanes lanes = code.convert(code.spread(emitter_.get(matrix_, access), count), element_);
+    halves.push_back(code.select(real, lanes, lanes.like(0)));
+  }
+  return halves.size() == 1 ? halves[0]
+                            : code.as_words(zip(code, halves[0], halves[1], 0, 2 * count));
+}
+
+Grid generate_pack(Emitter& emitter) {
+  const Node& node = emitter.graph()[emitter.kernel().sweeps[0].items[0].value];
+  PackGenerator generator(emitter);
+  return node.as<op::Pack>()->axis == 0 ? generator.copy() : generator.turn();
+}
+
+}  // namespace heed::backend

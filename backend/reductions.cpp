@@ -1,0 +1,259 @@
+// The values of a row program that are made from many elements: sums, contractions, softmax, argmax
+// and scatter. Each element has one owner and one order of summation, whatever the threads.
+#include <algorithm>
+#include <limits>
+
+#include "backend/generators.h"
+#include "ir/error.h"
+
+namespace heed::backend {
+namespace {
+
+using namespace ir;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Lanes add(Lanes a, Lanes b) { return lanes::apply(Instruction::Add, a, b); }
+Lanes sub(Lanes a, Lanes b) { return lanes::apply(Instruction::Sub, a, b); }
+Lanes mul(Lanes a, Lanes b) { return lanes::apply(Instruction::Mul, a, b); }
+
+// A Reduce or a Dot.
+struct Contraction {
+  std::vector<Labels> operands;
+  Labels kept;
+  Rows over;
+  bool sums = true;
+  Labels summed;
+  Shape summed_shape;
+  char lane = 0;  // The label that vectors run along: the last one of the largest operand.
+
+  Contraction(const Graph& graph, const Node& node) {
+    if (const auto* dot = node.as<op::Dot>()) {
+      std::tie(operands, kept, over) =
+          std::tuple(std::vector{dot->left, dot->right}, dot->to, dot->over);
+    } else {
+      const auto& reduce = *node.as<op::Reduce>();
+      std::tie(operands, kept, over) = std::tuple(std::vector{reduce.from}, reduce.to, reduce.over);
+      sums = reduce.kind == op::Reduce::Kind::Sum;
+    }
+    std::int64_t largest = 0;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      const Shape& shape = graph[node.operands[i]].type.shape;
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        if ((kept + summed).find(operands[i][axis]) != Labels::npos) continue;
+        summed += operands[i][axis];
+        summed_shape.push_back(shape[axis]);
+      }
+      if (!shape.empty() && element_count(shape) > largest) {
+        largest = element_count(shape);
+        lane = operands[i].back();
+      }
+    }
+  }
+
+  int lane_axis(const Labels& labels) const { return static_cast<int>(labels.find(lane)); }
+};
+
+int inlined_operations(const Graph& graph, const Node& node) {
+  int count = node.is<op::Map>() ? 1 : 0;
+  for (const Value operand : node.operands) {
+    if (!graph[operand].stored) count += inlined_operations(graph, graph[operand]);
+  }
+  return count;
+}
+
+class Reducer {
+ public:
+  Reducer(Emitter& emitter, Value value, const Point& point, const std::optional<Range>& range)
+      : e_(emitter),
+        code_(emitter.code()),
+        value_(value),
+        node_(emitter.graph()[value]),
+        point_(point),
+        range_(range) {}
+
+  // Wide enough for several additions to be in flight, unless the terms are long computations.
+  static int width(const Emitter& emitter, const Node& node) {
+    return emitter.code().target().lanes * (inlined_operations(emitter.graph(), node) <= 1 ? 4 : 2);
+  }
+
+  void operator()(const op::Reduce&) { contract(); }
+  void operator()(const op::Dot&) { contract(); }
+
+  void operator()(const op::Softmax& op) {
+    for_own_features([&](const Access& access) {
+      const Variable largest = variable(-kInfinity, access.count);
+      along(op.index, access,
+            [&](const Access& at) { largest.set(lanes::max(largest.get(), operand(0, at))); });
+      // The floor gives a row of masked scores no weight at all.
+      const Lanes offset = lanes::max(largest.get(), code_.constant(-3e38));
+      const Variable total = variable(0, access.count);
+      along(op.index, access, [&](const Access& at) {
+        const Lanes power = lanes::exp(sub(operand(0, at), offset));
+        total.set(add(total.get(), power));
+        e_.put(value_, at, power);
+      });
+      const Lanes scale = lanes::apply(Instruction::Div, code_.constant(1),
+                                       lanes::max(total.get(), code_.constant(1)));
+      along(op.index, access,
+            [&](const Access& at) { e_.put(value_, at, mul(e_.load(value_, at), scale)); });
+    });
+  }
+
+  void operator()(const op::SoftmaxGrad& op) {
+    for_own_features([&](const Access& access) {
+      const Variable mean = variable(0, access.count);
+      along(op.index, access, [&](const Access& at) {
+        mean.set(lanes::apply(Instruction::MulAdd, operand(0, at), operand(1, at), mean.get()));
+      });
+      along(op.index, access, [&](const Access& at) {
+        e_.put(value_, at, mul(operand(0, at), sub(operand(1, at), mean.get())));
+      });
+    });
+  }
+
+  void operator()(const op::PastGrad& op) {
+    const IndexId step = *e_.graph().indices[op.prefix].parent;
+    for_own_features([&](const Access& access) {
+      const Variable total = variable(0, access.count);
+      code_.repeat(point_.at(step), e_.length(step, point_), 1, [&](Int later) {
+        total.set(
+            add(total.get(), operand(0, access.at(op.prefix, point_.at(step)).at(step, later))));
+      });
+      e_.put(value_, access, total.get());
+    });
+  }
+
+  void operator()(const op::Argmax&) {
+    const std::int64_t size = e_.graph()[node_.operands[0]].type.shape[0];
+    const Variable best = variable(0, 1);
+    code_.when(code_.is_nonzero(operand(1, {point_})), [&] {
+      const auto largest = [&](const std::function<Lanes(const Access&)>& term) {
+        return accumulate(
+            {size}, 0, {}, 1, -kInfinity, lanes::max,
+            [&](const Access& at, Lanes so_far) { return lanes::max(so_far, term(at)); });
+      };
+      const Lanes top = largest([&](const Access& at) { return operand(0, at); });
+      // The first position is the one furthest from the end. NaN equals nothing, and gives 0.
+      const Lanes from_end = largest([&](const Access& at) {
+        const Int remaining =
+            code_.ramp(code_.integer(size) - at.features[0].value(), -1, at.count);
+        return lanes::apply(Instruction::Select,
+                            lanes::apply(Instruction::Equal, operand(0, at), top),
+                            code_.convert(code_.as_id(remaining), Element::F32), code_.constant(0));
+      });
+      best.set(code_.select(code_.is_nonzero(from_end),
+                            sub(code_.constant(static_cast<double>(size)), from_end),
+                            code_.constant(0)));
+    });
+    e_.put(value_, {point_}, code_.convert(best.get(), Element::I32));
+  }
+
+  // Each task looks at every id, and adds the rows that fall in its own part of the table.
+  void operator()(const op::Scatter& op) {
+    const Shape& shape = node_.type.shape;
+    const Shape entry(shape.begin() + 1, shape.end());
+    for_own_features([&](const Access& access) { e_.put(value_, access, code_.constant(0)); });
+    const auto [begin, end] = range_.value_or(Range{code_.integer(0), code_.integer(shape[0])});
+    e_.for_rows(op.over, point_, [&, begin = begin, end = end](const Point& row) {
+      const Int id = e_.checked_id(value_, row, shape[0]);
+      code_.when(within(id - begin, end - begin), [&] {
+        e_.for_features(row, entry, static_cast<int>(entry.size()) - 1, code_.target().lanes,
+                        std::nullopt, [&](const Access& access) {
+                          Access target = access;
+                          target.features.insert(target.features.begin(), {id});
+                          if (target.axis >= 0) ++target.axis;
+                          e_.put(value_, target, add(e_.load(value_, target), operand(0, access)));
+                        });
+      });
+    });
+  }
+
+  void operator()(const auto&) { throw InternalError("not a reduction"); }
+
+ private:
+  Lanes operand(int position, const Access& access) {
+    return e_.get_real(node_.operands[position], access);
+  }
+  Variable variable(double initial, int count) {
+    return code_.variable(code_.spread(code_.constant(initial), count));
+  }
+
+  void for_own_features(const std::function<void(const Access&)>& body) {
+    const Shape& shape = node_.type.shape;
+    e_.for_features(point_, shape, static_cast<int>(shape.size()) - 1, width(e_, node_), range_,
+                    body);
+  }
+
+  void along(IndexId index, const Access& access, const std::function<void(const Access&)>& body) {
+    e_.for_rows({index}, point_,
+                [&](const Point& point) { body(access.at(index, point.at(index))); });
+  }
+
+  // Runs `step` over the rows `over` and all of `shape`. With vectors along `axis` of `shape`, the
+  // result is one element; with no such axis it has `count` lanes.
+  Lanes accumulate(const Shape& shape, int axis, Rows over, int count, double identity,
+                   Lanes (*combine)(Lanes, Lanes),
+                   const std::function<Lanes(const Access&, Lanes)>& step) {
+    const int full = width(e_, node_);
+    std::map<int, Variable> totals;  // By number of lanes.
+    if (axis < 0) totals[count] = variable(identity, count);
+    if (axis >= 0 && shape[axis] >= full) totals[full] = variable(identity, full);
+    if (const int rest = axis < 0 ? 0 : static_cast<int>(shape[axis] % full); rest != 0)
+      totals[rest] = variable(identity, rest);
+    e_.for_rows(over, point_, [&](const Point& row) {
+      e_.for_features(row, shape, axis, full, std::nullopt, [&](const Access& access) {
+        const Variable& total = totals[axis < 0 ? count : access.count];
+        total.set(step(access, total.get()));
+      });
+    });
+    if (axis < 0) return totals[count].get();
+    const Lanes first = code_.fold(totals.begin()->second.get(), combine);
+    return totals.size() == 1 ? first
+                              : combine(first, code_.fold(totals.rbegin()->second.get(), combine));
+  }
+
+  void contract() {
+    const Contraction c(e_.graph(), node_);
+    const auto combine = c.sums ? add : lanes::max;
+    e_.for_features(point_, node_.type.shape, c.lane_axis(c.kept), width(e_, node_), range_,
+                    [&](const Access& result) {
+                      const auto step = [&](const Access& inner, Lanes so_far) {
+                        Access all{inner.point, result.features, c.lane_axis(c.kept + c.summed),
+                                   std::max(result.count, inner.count)};
+                        all.features.insert(all.features.end(), inner.features.begin(),
+                                            inner.features.end());
+                        const auto factor = [&](int i) {
+                          return operand(i, all.relabelled(c.kept + c.summed, c.operands[i]));
+                        };
+                        const Lanes first = factor(0);
+                        return c.operands.size() == 1
+                                   ? combine(so_far, first)
+                                   : lanes::apply(Instruction::MulAdd, first, factor(1), so_far);
+                      };
+                      e_.put(value_, result,
+                             accumulate(c.summed_shape, c.lane_axis(c.summed), c.over, result.count,
+                                        c.sums ? 0 : -kInfinity, combine, step));
+                    });
+  }
+
+  Emitter& e_;
+  Code& code_;
+  Value value_;
+  const Node& node_;
+  const Point& point_;
+  const std::optional<Range>& range_;
+};
+
+}  // namespace
+
+int reduction_width(const Emitter& emitter, Value value) {
+  return Reducer::width(emitter, emitter.graph()[value]);
+}
+
+void emit_reduction(Emitter& emitter, Value value, const Point& point,
+                    const std::optional<Range>& range) {
+  std::visit(Reducer(emitter, value, point, range), emitter.graph()[value].op);
+}
+
+}  // namespace heed::backend

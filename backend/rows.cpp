@@ -1,0 +1,110 @@
+// The row-program generator. Attention is such a program too: its scores and weights live in the
+// thread's scratch memory, and the wide value inside the score only ever in registers.
+#include <algorithm>
+
+#include "backend/generators.h"
+
+namespace heed::backend {
+namespace {
+
+using namespace ir;
+
+// Less work than this, in elements, is not worth a task.
+constexpr std::int64_t kTaskElements = 4096;
+constexpr std::int64_t kMaxShares = 128;
+// A guess that only affects the size of tasks.
+constexpr std::int64_t kTypicalLength = 16;
+
+bool is_reduction(const Graph& graph, const Sweep& sweep) {
+  return sweep.items[0].part < 0 && !graph[sweep.items[0].value].is_pointwise();
+}
+
+const Shape& shape_of(const Graph& graph, const Sweep& sweep) {
+  return graph[swept_value(graph, sweep.items[0])].type.shape;
+}
+
+// For one point of the kernel's rows.
+std::int64_t estimate_work(const Graph& graph, const Kernel& kernel, const Sweep& sweep) {
+  const Node& node = graph[sweep.items[0].value];
+  std::int64_t work = element_count(shape_of(graph, sweep));
+  Rows rows = node.type.rows;
+  if (is_reduction(graph, sweep)) {
+    for (const Value operand : node.operands) {
+      work = std::max(work, element_count(graph[operand].type.shape));
+      rows |= graph[operand].type.rows;
+    }
+  }
+  for (int looped = std::min((rows - kernel.region.rows - kernel.bound).size(), 3); looped > 0;
+       --looped)
+    work *= kTypicalLength;
+  return work;
+}
+
+void emit_sweep(Emitter& e, const Sweep& sweep, const Point& point,
+                const std::optional<Range>& range) {
+  const Graph& graph = e.graph();
+  const Node& first = graph[sweep.items[0].value];
+  Rows looped = first.type.rows - e.kernel().region.rows - e.kernel().bound;
+  // A softmax loops over its own index.
+  if (first.is<op::Softmax, op::SoftmaxGrad>()) looped = {};
+  e.for_rows(looped, point, [&](const Point& row) {
+    if (is_reduction(graph, sweep)) return emit_reduction(e, sweep.items[0].value, row, range);
+    const Shape& shape = shape_of(graph, sweep);
+    e.for_features(row, shape, static_cast<int>(shape.size()) - 1, e.code().target().lanes, range,
+                   [&](const Access& access) { e.run(sweep, access); });
+  });
+}
+
+// With no rows to share out, each task takes its share of every sweep's first axis.
+Grid share_features(Emitter& e, std::int64_t work) {
+  const Graph& graph = e.graph();
+  const auto unit = [&](const Sweep& sweep) {
+    if (is_reduction(graph, sweep)) return reduction_width(e, sweep.items[0].value);
+    return shape_of(graph, sweep).size() == 1 ? e.code().target().lanes : 1;
+  };
+  const auto units = [&](const Sweep& sweep) {
+    const Shape& shape = shape_of(graph, sweep);
+    return shape.empty() ? 1 : ir::ceil_div(shape[0], unit(sweep));
+  };
+  const std::int64_t most = units(std::ranges::max(e.kernel().sweeps, {}, units));
+  const std::int64_t tasks =
+      std::clamp<std::int64_t>(work / kTaskElements, 1, std::min(most, kMaxShares));
+  for (const Sweep& sweep : e.kernel().sweeps) {
+    const auto edge = [&](Int task) { return task * units(sweep) / tasks * unit(sweep); };
+    emit_sweep(
+        e, sweep, {},
+        tasks == 1 ? std::nullopt : std::optional(Range{edge(e.task()), edge(e.task() + 1)}));
+  }
+  return {.columns = tasks};
+}
+
+}  // namespace
+
+Grid generate_rows(Emitter& e) {
+  const Kernel& kernel = e.kernel();
+  const Rows rows = kernel.region.rows;
+  std::int64_t work = 0;
+  bool reads_other_rows = false;
+  for (const Sweep& sweep : kernel.sweeps) work += estimate_work(e.graph(), kernel, sweep);
+  for (Value value = kernel.region.begin; value < kernel.region.end; ++value) {
+    for (const Value operand : e.graph()[value].operands)
+      reads_other_rows |= !(rows | kernel.bound).covers(e.graph()[operand].type.rows);
+  }
+  if (rows.empty()) return share_features(e, work);
+
+  // Rows go in memory order, unless those of one example all read the same other rows.
+  std::vector<IndexId> order = rows.list();
+  if (reads_other_rows) std::ranges::sort(order);
+  const std::int64_t block = std::clamp<std::int64_t>(kTaskElements / work, 1, 256);
+  Code& code = e.code();
+  code.repeat(e.task() * block, min((e.task() + 1) * block, e.extent(rows)), 1, [&](Int number) {
+    const Point point = e.locate(e.bound_point(), order, number);
+    code.when(e.is_real(point), [&] {
+      e.pad_rows(point);
+      for (const Sweep& sweep : kernel.sweeps) emit_sweep(e, sweep, point, std::nullopt);
+    });
+  });
+  return {.blocked = rows, .block = block};
+}
+
+}  // namespace heed::backend

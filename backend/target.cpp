@@ -1,0 +1,84 @@
+#include "backend/target.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/StringMap.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/SubtargetFeature.h>
+
+#include <algorithm>
+
+#include "backend/machine.h"
+#include "ir/error.h"
+
+namespace heed::backend {
+namespace {
+
+const llvm::Target& architecture() {
+  static const llvm::Target* const found = [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    std::string error;
+    return llvm::TargetRegistry::lookupTarget(llvm::sys::getProcessTriple(), error);
+  }();
+  require(found != nullptr, "LLVM does not support this machine");
+  return *found;
+}
+
+std::unique_ptr<llvm::MCSubtargetInfo> describe(const std::string& cpu,
+                                                const std::string& features) {
+  return std::unique_ptr<llvm::MCSubtargetInfo>(
+      architecture().createMCSubtargetInfo(llvm::sys::getProcessTriple(), cpu, features));
+}
+
+}  // namespace
+
+Target find_target(const std::string& cpu) {
+  const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  Target target{.cpu = cpu};
+  if (cpu.empty() || cpu == "native") {
+    target.cpu = llvm::sys::getHostCPUName();
+    llvm::SubtargetFeatures features;
+    for (const auto& feature : host) features.AddFeature(feature.first(), feature.second);
+    target.features = features.getString();
+  } else if (!describe("", "")->isCPUStringValid(cpu)) {
+    throw UserError(
+        fmt::format("`{}` is not a processor that LLVM knows; try `native` or `x86-64-v3`", cpu));
+  }
+
+  const auto info = describe(target.cpu, target.features);
+  std::vector<std::string> enabled;
+  for (const llvm::SubtargetFeatureKV& feature : info->getEnabledProcessorFeatures())
+    enabled.emplace_back(feature.Key);
+  const auto has = [&](std::string_view name) { return std::ranges::count(enabled, name) != 0; };
+  if (info->getTargetTriple().isX86() && !has("64bit"))
+    throw UserError(fmt::format("`{}` is not a 64-bit processor", cpu));
+  target.lanes = has("avx512vl") ? 16 : has("avx") ? 8 : 4;
+  target.registers = has("avx512vl") || has("neon") ? 32 : 16;
+  target.fma = has("fma") || has("neon");
+  target.native_bf16 = has("avx512bf16");
+  // Generated code is arithmetic, so system features such as those for security do not matter.
+  for (const std::string& name : enabled) {
+    const bool computes = name.starts_with("avx") || name.starts_with("sse") ||
+                          name.starts_with("fma") || name.starts_with("bmi") ||
+                          name.starts_with("sve") || name == "xop" || name == "tbm";
+    if (computes && host.contains(name) && !host.lookup(name))
+      target.missing += (target.missing.empty() ? "" : ", ") + name;
+  }
+  return target;
+}
+
+std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
+  llvm::TargetOptions options;
+  // Multiplies and adds are fused only where the generator asks, so results do not depend on what
+  // the instruction selector finds.
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(architecture().createTargetMachine(
+      llvm::sys::getProcessTriple(), target.cpu, target.features, options, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+}
+
+}  // namespace heed::backend

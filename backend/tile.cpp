@@ -1,0 +1,93 @@
+#include "backend/tile.h"
+
+#include <fmt/core.h>
+
+namespace heed::backend {
+namespace {
+
+using ir::Element;
+
+constexpr std::int64_t kLine = 64;
+
+std::string name_of(Element element, int rows) {
+  const char* type = element == Element::BF16 ? "bf16" : "f32";
+  return rows == 0 ? fmt::format("block.{}", type) : fmt::format("tile{}.{}", rows, type);
+}
+
+void define_tile(llvm::Module& module, const Target& target, Element element, int rows) {
+  const Tiling tiling(target);
+  Code code(module, target, name_of(element, rows), "piippiip");
+  const Int left = code.parameter(0), row_stride = code.parameter(1),
+            word_stride = code.parameter(2);
+  const Int right = code.parameter(3), sums = code.parameter(4), words = code.parameter(5);
+  const Int fresh = code.parameter(6), ahead = code.parameter(7);
+  const std::int64_t vector_bytes = std::int64_t{4} * target.lanes;
+
+  std::vector<Variable> tile;
+  std::vector<Int> places;
+  for (int i = 0; i < rows * tiling.vectors; ++i) {
+    tile.push_back(code.variable(code.spread(code.constant(0), target.lanes)));
+    places.push_back(sums +
+                     (i / tiling.vectors * Tiling::kSumStride + i % tiling.vectors * vector_bytes));
+  }
+  code.when(equal(fresh, 0), [&] {
+    for (std::size_t i = 0; i < tile.size(); ++i)
+      tile[i].set(code.load(places[i], Element::F32, target.lanes, kUntagged));
+  });
+  code.repeat(code.integer(0), words, 1, [&](Int word) {
+    code.prefetch(ahead + word * kLine);
+    std::vector<Lanes> columns(tiling.vectors);
+    for (int v = 0; v < tiling.vectors; ++v) {
+      columns[v] = code.load(right + word * (4 * tiling.columns) + v * vector_bytes, Element::F32,
+                             target.lanes, kUntagged);
+    }
+    for (int row = 0; row < rows; ++row) {
+      const Lanes x = code.spread(
+          code.load(left + row_stride * row + word * word_stride, Element::F32, 1, kUntagged),
+          target.lanes);
+      for (int v = 0; v < tiling.vectors; ++v) {
+        const Variable& sum = tile[row * tiling.vectors + v];
+        sum.set(code.multiply_add(sum.get(), x, columns[v], element));
+      }
+    }
+  });
+  for (std::size_t i = 0; i < tile.size(); ++i) code.store(places[i], tile[i].get(), kUntagged);
+}
+
+}  // namespace
+
+void call_block(Code& code, Element element, const Block& b) {
+  code.call(name_of(element, 0), {b.left, b.row_stride, b.word_stride, b.right, b.panel_stride,
+                                  b.sums, b.rows, b.panels, b.words, b.fresh});
+}
+
+void define_block(llvm::Module& module, const Target& target, Element element) {
+  for (int rows = 1; rows <= Tiling::kRows; ++rows) define_tile(module, target, element, rows);
+
+  const Tiling tiling(target);
+  Code code(module, target, name_of(element, 0), "piipipiiii");
+  const auto p = [&](int position) { return code.parameter(position); };
+  const Block b{p(0), p(1), p(2), p(3), p(4), p(5), p(6), p(7), p(8), p(9)};
+  const std::int64_t word_bytes = 4 * tiling.columns;
+  code.repeat(code.integer(0), b.panels, 1, [&](Int panel) {
+    const Int right = b.right + panel * b.panel_stride;
+    // While one piece of a panel is in use, the tiles share the job of fetching the next.
+    const Int next =
+        code.select(panel + 1 < b.panels, right + b.panel_stride, b.right + b.words * word_bytes);
+    code.repeat(code.integer(0), b.rows, Tiling::kRows, [&](Int row) {
+      const Int ahead =
+          next + row / Tiling::kRows % ir::ceil_div(word_bytes, kLine) * b.words * kLine;
+      const Int count = min(b.rows - row, Tiling::kRows);
+      for (int rows = Tiling::kRows; rows >= 1; --rows) {
+        code.when(equal(count, rows), [&] {
+          code.call(
+              name_of(element, rows),
+              {b.left + row * b.row_stride, b.row_stride, b.word_stride, right,
+               b.sums + row * Tiling::kSumStride + panel * word_bytes, b.words, b.fresh, ahead});
+        });
+      }
+    });
+  });
+}
+
+}  // namespace heed::backend

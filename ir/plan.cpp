@@ -1,0 +1,143 @@
+#include "ir/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "ir/error.h"
+#include "ir/text.h"
+
+namespace heed::ir {
+namespace {
+
+class PlanPrinter {
+ public:
+  explicit PlanPrinter(const Plan& plan)
+      : plan_(plan), graph_(plan.graph), names_(value_names(graph_)) {}
+
+  std::string run() {
+    constexpr std::array kSpaces{"external", "prepared", "arena", "scratch"};
+    for (const auto& [value, buffer] : plan_.buffers) {
+      Type kept = graph_[value].type;
+      kept.rows = buffer.rows;
+      line(0, fmt::format("buffer %{} : {} {}{}", names_[value], print(graph_, kept),
+                          kSpaces[static_cast<std::size_t>(buffer.space)],
+                          buffer.ring.empty() ? "" : " ring " + print(graph_, buffer.ring)));
+    }
+    block(0, "\nprepare", plan_.prepare);
+    block(0, "\nrun", plan_.run);
+    return out_;
+  }
+
+ private:
+  void line(std::size_t depth, const std::string& text) {
+    out_ += std::string(2 * depth, ' ') + text + "\n";
+  }
+
+  std::string list(const std::vector<Value>& values) const {
+    std::vector<std::string> names;
+    names.reserve(values.size());
+    for (const Value value : values) names.push_back("%" + names_[value]);
+    return fmt::format("{}", fmt::join(names, ", "));
+  }
+
+  void block(std::size_t depth, const std::string& head, const std::vector<Step>& steps) {
+    line(depth, head + " {");
+    for (const Step& step : steps) {
+      if (step.body.empty()) {
+        kernel(depth + 1, plan_.kernels[step.kernel]);
+      } else {
+        block(depth + 1,
+              fmt::format("for {}{}", graph_.indices[step.index].name,
+                          step.reverse ? " reverse" : ""),
+              step.body);
+      }
+    }
+    line(depth, "}");
+  }
+
+  void kernel(std::size_t depth, const Kernel& kernel) {
+    const Rows rows = kernel.region.rows;
+    line(depth, fmt::format("parallel {}@{} {{", rows.empty() ? "" : print(graph_, rows) + " ",
+                            kernel.name));
+    if (!kernel.reads.empty()) line(depth + 1, "reads " + list(kernel.reads));
+    for (const Sweep& sweep : kernel.sweeps) {
+      std::vector<std::string> items;
+      items.reserve(sweep.items.size());
+      for (const auto& [value, part] : sweep.items) {
+        items.push_back("%" + names_[value] + (part < 0 ? "" : fmt::format("[{}]", part)));
+      }
+      line(depth + 1, fmt::format("sweep {}", fmt::join(items, ", ")));
+    }
+    line(depth + 1, "writes " + list(kernel.writes));
+    line(depth, "}");
+  }
+
+  const Plan& plan_;
+  const Graph& graph_;
+  std::vector<std::string> names_;
+  std::string out_;
+};
+
+// Runs the plan in the abstract, each loop twice, tracking which buffers hold their value.
+class PlanVerifier {
+ public:
+  explicit PlanVerifier(const Plan& plan) : plan_(plan) {
+    std::set<Value> placed;
+    for (const Value value : plan.placement) {
+      for (const Value below : plan.buffers.at(value).after) {
+        require(placed.contains(below), "buffers are placed out of order");
+        apart_.emplace(std::minmax(value, below));
+      }
+      placed.insert(value);
+      if (plan.graph[value].is_given()) intact_.insert(value);
+    }
+  }
+
+  void run() {
+    for (const auto* steps : {&plan_.prepare, &plan_.run}) walk(*steps, false);
+    for (const Output& output : plan_.graph.outputs)
+      require(intact_.contains(output.value), "an output is lost");
+  }
+
+ private:
+  // On a loop's first pass, its carries read what is not yet written, and discard it.
+  void walk(const std::vector<Step>& steps, bool first_pass) {
+    for (const Step& step : steps) {
+      if (!step.body.empty()) {
+        walk(step.body, true);
+        if (!first_pass) walk(step.body, false);
+        continue;
+      }
+      const Kernel& kernel = plan_.kernels[step.kernel];
+      for (const Value written : kernel.writes) {
+        std::erase_if(intact_, [&](Value other) { return may_overlap(written, other); });
+        intact_.insert(written);
+      }
+      for (const Value read : kernel.reads) {
+        require(first_pass || intact_.contains(read),
+                "a kernel reads a buffer that is unwritten or overwritten");
+      }
+    }
+  }
+
+  bool may_overlap(Value a, Value b) const {
+    const auto space = plan_.buffers.at(a).space;
+    return a != b && space != Buffer::Space::External && space == plan_.buffers.at(b).space &&
+           !apart_.contains(std::minmax(a, b));
+  }
+
+  const Plan& plan_;
+  std::set<std::pair<Value, Value>> apart_;
+  std::set<Value> intact_;
+};
+
+}  // namespace
+
+std::string print(const Plan& plan) { return PlanPrinter(plan).run(); }
+
+void verify(const Plan& plan) { PlanVerifier(plan).run(); }
+
+}  // namespace heed::ir

@@ -1,0 +1,82 @@
+// The loop IR: a plan for running a fused graph. It gives buffers, sequential loops, and parallel
+// kernels with their reads and writes. What a kernel computes stays in the graph, and how it is
+// tiled is left to the back end.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace heed::ir {
+
+// The columns of a packed matrix are padded to this, a multiple of every back end's panel width.
+inline constexpr std::int64_t kPackedColumns = 64;
+
+// One row of features for each point of `rows`, in the order of Rows::list. Rows beyond an
+// example's length are never written, and nothing may depend on what they hold.
+struct Buffer {
+  enum class Space : std::uint8_t {
+    External,  // The caller's dense array.
+    Prepared,  // Written when parameters change.
+    Arena,     // Shares memory with buffers that are dead meanwhile.
+    Scratch,   // Each thread has its own, which lives for one row of one kernel.
+  };
+  Space space = Space::Arena;
+  Rows rows;  // The value's rows, less those of which only the current position is kept.
+  Rows ring;  // Those of `rows` of which only two positions are kept, by parity.
+  std::int64_t row_bytes = 0;
+  // The buffers of its space that it is placed after, since they are live at the same time.
+  std::vector<Value> after;
+};
+
+// One loop nest over features. It holds a single reduction, or elementwise values of one shape,
+// each of which the later ones can take from a register.
+struct Sweep {
+  struct Item {
+    Value value = 0;
+    int part = -1;  // For a concatenation, the operand that is written here.
+  };
+  std::vector<Item> items;
+};
+
+struct Kernel {
+  std::string name;
+  Region region;
+  Rows bound;  // The indices of the loops around it.
+  std::vector<Sweep> sweeps;
+  std::vector<Value> reads;
+  std::vector<Value> writes;
+};
+
+// A kernel or, if it has a body, a sequential loop.
+struct Step {
+  int kernel = 0;
+  IndexId index = 0;
+  bool reverse = false;
+  std::vector<Step> body;
+};
+
+struct Plan {
+  Graph graph;
+  std::map<Value, Buffer> buffers;  // A stored value has none if it never leaves its sweep.
+  std::vector<Value> placement;     // The buffers, each later than all in its `after`.
+  std::vector<Kernel> kernels;
+  std::vector<Step> prepare;
+  std::vector<Step> run;
+};
+
+// The value that an item's loop nest runs over: itself, or the part being concatenated.
+inline Value swept_value(const Graph& graph, const Sweep::Item& item) {
+  return item.part < 0 ? item.value : graph[item.value].operands[item.part];
+}
+
+std::string print(const Plan& plan);
+
+// Throws InternalError if a kernel reads what has not been written, or two buffers that are live at
+// once could overlap.
+void verify(const Plan& plan);
+
+}  // namespace heed::ir

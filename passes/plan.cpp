@@ -1,0 +1,132 @@
+// Turns regions into steps, and each kernel's stored values into as few sweeps as possible.
+#include "passes/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "ir/text.h"
+#include "passes/storage.h"
+
+namespace heed::passes {
+namespace {
+
+using namespace ir;
+
+class SweepBuilder {
+ public:
+  explicit SweepBuilder(const Graph& graph) : graph_(graph) {}
+
+  std::vector<Sweep> build(const Region& region) {
+    for (Value value = region.begin; value < region.end; ++value) {
+      const Node& node = graph_[value];
+      if (!node.stored) continue;
+      if (node.is<op::Concat>()) {
+        for (int part = 0; part < node.operands.size(); ++part)
+          add({value, part}, reads_of(graph_, value, part));
+      } else {
+        add({value}, reads_of(graph_, value));
+      }
+    }
+    return std::move(sweeps_);
+  }
+
+ private:
+  bool is_elementwise(const Sweep::Item& item) const {
+    return item.part >= 0 || graph_[item.value].is_pointwise();
+  }
+
+  bool fits(const Sweep& sweep, const Sweep::Item& item) const {
+    const Sweep::Item& first = sweep.items[0];
+    return is_elementwise(item) &&
+           (is_elementwise(first) || graph_.is_product(graph_[first.value])) &&
+           graph_[first.value].type.rows == graph_[item.value].type.rows &&
+           graph_[swept_value(graph_, first)].type.shape ==
+               graph_[swept_value(graph_, item)].type.shape;
+  }
+
+  void add(const Sweep::Item& item, const std::vector<Read>& reads) {
+    std::size_t sweep = 0;
+    for (const Read& read : reads) {
+      const auto written = last_sweep_.find(read.source);
+      if (written == last_sweep_.end() || !read.stays_in_row()) continue;
+      const bool in_register = read.in_place && !graph_[read.source].is<op::Concat>();
+      sweep = std::max(sweep, written->second + (in_register ? 0 : 1));
+    }
+    while (sweep < sweeps_.size() && !fits(sweeps_[sweep], item)) ++sweep;
+    if (sweep == sweeps_.size()) sweeps_.emplace_back();
+    sweeps_[sweep].items.push_back(item);
+    last_sweep_[item.value] = std::max(last_sweep_[item.value], sweep);
+  }
+
+  const Graph& graph_;
+  std::vector<Sweep> sweeps_;
+  std::map<Value, std::size_t> last_sweep_;
+};
+
+class StepBuilder {
+ public:
+  explicit StepBuilder(Plan& plan) : plan_(plan), graph_(plan.graph), names_(value_names(graph_)) {}
+
+  std::vector<Step> steps_until(Value end, Rows bound) {
+    std::vector<Step> steps;
+    while (next_ < graph_.regions.size() && graph_.regions[next_].begin < end) {
+      const Region& region = graph_.regions[next_++];
+      if (region.is_scan()) {
+        steps.push_back({.index = region.rows.list()[0],
+                         .reverse = region.kind == Region::Kind::ReverseScan,
+                         .body = steps_until(region.end, bound | region.rows)});
+        continue;
+      }
+      (prepares(region) ? plan_.prepare : steps)
+          .push_back({static_cast<int>(plan_.kernels.size())});
+      plan_.kernels.push_back({name_of(region), region, bound, SweepBuilder(graph_).build(region)});
+    }
+    return steps;
+  }
+
+ private:
+  // Whether the kernel depends on parameters alone. Outputs are written afresh by every run.
+  bool prepares(const Region& region) {
+    const auto is_fixed = [&](Value x) {
+      return region.contains(x) || prepared_.contains(x) ||
+             graph_[x].is<op::Parameter, op::Constant>();
+    };
+    for (Value value = region.begin; value < region.end; ++value) {
+      if (!graph_[value].type.rows.empty() ||
+          !std::ranges::all_of(graph_[value].operands, is_fixed) ||
+          std::ranges::count(graph_.outputs, value, &Output::value) != 0) {
+        return false;
+      }
+    }
+    for (Value value = region.begin; value < region.end; ++value) prepared_.insert(value);
+    return true;
+  }
+
+  // After its last named value, as profilers and debuggers show it.
+  std::string name_of(const Region& region) const {
+    Value named = region.end - 1;
+    while (named > region.begin && graph_[named].name.empty()) --named;
+    return fmt::format("{}.{}", region_name(region.kind),
+                       names_[graph_[named].name.empty() ? region.end - 1 : named]);
+  }
+
+  Plan& plan_;
+  const Graph& graph_;
+  std::vector<std::string> names_;
+  std::size_t next_ = 0;
+  std::set<Value> prepared_;
+};
+
+}  // namespace
+
+Plan make_plan(Graph fused) {
+  Plan plan{.graph = std::move(fused)};
+  plan.run = StepBuilder(plan).steps_until(plan.graph.size(), {});
+  plan_memory(plan);
+  verify(plan);
+  return plan;
+}
+
+}  // namespace heed::passes

@@ -1,0 +1,181 @@
+// Gives each stored value the least memory that its readers allow: a register, one row of scratch,
+// one or two steps of a loop, or all of it. Then lets buffers with separate lifetimes share a
+// place.
+#include <algorithm>
+
+#include "passes/plan.h"
+#include "passes/storage.h"
+
+namespace heed::passes {
+namespace {
+
+using namespace ir;
+
+std::int64_t row_bytes(const Node& node) {
+  constexpr std::int64_t kLine = 64;
+  const Type& type = node.type;
+  const std::int64_t size = byte_size(type.element);
+  if (const auto* pack = node.as<op::Pack>()) {
+    if (!type.rows.empty()) return round_up(type.shape[0], kPackedColumns) * size;
+    return round_up(type.shape[1 - pack->axis], kPackedColumns) *
+           round_up(type.shape[pack->axis], 2) * size;
+  }
+  if (type.rows.empty() || type.shape.empty()) return element_count(type.shape) * size;
+  // Rows that are a large power of two apart would compete for the same cache sets.
+  const std::int64_t bytes = round_up(element_count(type.shape) * size, kLine);
+  return bytes % 1024 == 0 ? bytes + kLine : bytes;
+}
+
+class MemoryPlanner {
+ public:
+  explicit MemoryPlanner(Plan& plan)
+      : plan_(plan), graph_(plan.graph), uses_(graph_.size()), home_(graph_.size()) {}
+
+  void run() {
+    find_uses();
+    for (Value value = 0; value < graph_.size(); ++value) {
+      if (graph_[value].is<op::Input, op::Parameter>()) {
+        const Rows rows = graph_[value].type.rows;
+        add(value, {rows.empty() ? Buffer::Space::External : Buffer::Space::Arena, rows});
+      } else if (graph_[value].stored && !stays_in_register(value)) {
+        add(value, buffer_for(value));
+        plan_.kernels[home_[value].kernel].writes.push_back(value);
+      }
+    }
+    for (const auto& [value, buffer] : plan_.buffers) {
+      for (const Use& use : uses_[value]) {
+        std::vector<Value>& reads = plan_.kernels[use.place.kernel].reads;
+        const bool own = graph_[value].stored && use.place.kernel == home_[value].kernel &&
+                         use.read.stays_in_row();
+        if (!own && (reads.empty() || reads.back() != value)) reads.push_back(value);
+      }
+    }
+    place();
+  }
+
+ private:
+  struct Place {
+    int kernel = 0;
+    int sweep = 0;
+    bool operator==(const Place&) const = default;
+  };
+  struct Use {
+    Place place;
+    Read read;
+  };
+  // In positions of the graph, which is in the order of execution.
+  struct Lifetime {
+    Value begin = 0;
+    Value end = 0;
+  };
+
+  void find_uses() {
+    for (int kernel = 0; kernel < plan_.kernels.size(); ++kernel) {
+      const std::vector<Sweep>& sweeps = plan_.kernels[kernel].sweeps;
+      for (int sweep = 0; sweep < sweeps.size(); ++sweep) {
+        for (const auto& [value, part] : sweeps[sweep].items) {
+          home_[value] = {kernel, sweep};
+          for (const Read& read :
+               part < 0 ? reads_of(graph_, value) : reads_of(graph_, value, part)) {
+            uses_[read.source].push_back({{kernel, sweep}, read});
+          }
+        }
+      }
+    }
+  }
+
+  bool is_output(Value value) const {
+    return std::ranges::count(graph_.outputs, value, &Output::value) != 0;
+  }
+  const Region& region_of(const Place& place) const { return plan_.kernels[place.kernel].region; }
+
+  bool stays_in_register(Value value) const {
+    return !is_output(value) && std::ranges::all_of(uses_[value], [&](const Use& use) {
+      return use.place == home_[value] && use.read.in_place;
+    });
+  }
+
+  Buffer buffer_for(Value value) const {
+    const Rows rows = graph_[value].type.rows;
+    const Kernel& kernel = plan_.kernels[home_[value].kernel];
+    const std::vector<Use>& uses = uses_[value];
+    if (rows.empty() && is_output(value)) return {Buffer::Space::External};
+    if (std::ranges::count(plan_.prepare, home_[value].kernel, &Step::kernel) != 0)
+      return {Buffer::Space::Prepared};
+    if (!is_output(value) && !kernel.region.rows.empty() &&
+        std::ranges::all_of(uses, [&](const Use& use) {
+          return use.place.kernel == home_[value].kernel && use.read.stays_in_row();
+        })) {
+      return {Buffer::Space::Scratch, rows - kernel.region.rows - kernel.bound};
+    }
+
+    Buffer buffer{Buffer::Space::Arena, rows};
+    for (const Region& scan : graph_.regions) {
+      if (!scan.is_scan() || !scan.contains(value)) continue;
+      bool local = !is_output(value) || scan.rows.list()[0] == graph_.stepped;
+      bool carried = false;
+      for (const Use& use : uses) {
+        local &= scan.contains(region_of(use.place).begin) && use.read.moved.empty() &&
+                 scan.rows.covers(use.read.shifted);
+        carried |= !use.read.shifted.empty();
+      }
+      if (local && carried) buffer.ring |= scan.rows;
+      if (local && !carried) buffer.rows = buffer.rows - scan.rows;
+    }
+    return buffer;
+  }
+
+  void add(Value value, Buffer buffer) {
+    buffer.row_bytes = row_bytes(graph_[value]);
+    plan_.buffers[value] = std::move(buffer);
+    plan_.placement.push_back(value);
+  }
+
+  Lifetime lifetime(Value value) const {
+    const Buffer& buffer = plan_.buffers.at(value);
+    if (!graph_[value].stored || buffer.space == Buffer::Space::Prepared) return {0, graph_.size()};
+    Lifetime life{region_of(home_[value]).begin,
+                  is_output(value) ? graph_.size() : region_of(home_[value]).end};
+    const auto cover = [&](const Region& region) {
+      life = {std::min(life.begin, region.begin), std::max(life.end, region.end)};
+    };
+    for (const Use& use : uses_[value]) cover(region_of(use.place));
+    // What outlives one step of a loop is live throughout the loop.
+    for (const Region& scan : graph_.regions) {
+      if (!scan.is_scan()) continue;
+      const bool kept = scan.contains(value) ? buffer.rows.covers(scan.rows)
+                                             : life.begin < scan.end && scan.begin < life.end;
+      if (kept) cover(scan);
+    }
+    return life;
+  }
+
+  // The longest-lived go lowest, as on a stack.
+  void place() {
+    std::vector<Lifetime> lives(graph_.size());
+    for (const Value value : plan_.placement) lives[value] = lifetime(value);
+    std::ranges::stable_sort(plan_.placement, {},
+                             [&](Value value) { return lives[value].begin - lives[value].end; });
+    for (auto value = plan_.placement.begin(); value != plan_.placement.end(); ++value) {
+      Buffer& buffer = plan_.buffers[*value];
+      if (buffer.space == Buffer::Space::External) continue;
+      std::copy_if(plan_.placement.begin(), value, std::back_inserter(buffer.after),
+                   [&](Value other) {
+                     return lives[other].begin < lives[*value].end &&
+                            lives[*value].begin < lives[other].end &&
+                            plan_.buffers[other].space == buffer.space;
+                   });
+    }
+  }
+
+  Plan& plan_;
+  const Graph& graph_;
+  std::vector<std::vector<Use>> uses_;
+  std::vector<Place> home_;
+};
+
+}  // namespace
+
+void plan_memory(Plan& plan) { MemoryPlanner(plan).run(); }
+
+}  // namespace heed::passes

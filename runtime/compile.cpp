@@ -1,0 +1,33 @@
+#include "runtime/compile.h"
+
+#include "backend/backend.h"
+#include "ir/text.h"
+#include "passes/plan.h"
+
+namespace heed::runtime {
+
+passes::Options pass_options(const CompileOptions& options) {
+  const bool native = backend::find_target(options.cpu).native_bf16;
+  return {
+      .gradients = options.gradients,
+      .input_gradients = options.input_gradients,
+      .beams = options.beams,
+      .bf16 = options.precision == Precision::Auto ? native : options.precision == Precision::BF16};
+}
+
+std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options) {
+  return backend::compile(passes::make_plan(passes::optimise(graph, pass_options(options))),
+                          backend::find_target(options.cpu));
+}
+
+std::string listing(const ir::Graph& graph, const CompileOptions& options, Listing kind) {
+  const ir::Graph optimised = passes::optimise(graph, pass_options(options));
+  if (kind == Listing::Graph) return ir::print(optimised);
+  const ir::Plan plan = passes::make_plan(optimised);
+  if (kind == Listing::Loops) return ir::print(plan);
+  const backend::Target target = backend::find_target(options.cpu);
+  return kind == Listing::Llvm ? backend::llvm_text(plan, target)
+                               : backend::assembly_text(plan, target);
+}
+
+}  // namespace heed::runtime

@@ -1,0 +1,295 @@
+#include "runtime/core/executable.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <map>
+
+#include "ir/compiled.h"
+#include "ir/error.h"
+#include "runtime/core/memory.h"
+
+namespace heed::runtime {
+
+using namespace ir;
+using Space = Buffer::Space;
+
+class Executable::State {
+ public:
+  State(std::shared_ptr<const Compiled> compiled, Team& team)
+      : compiled_(std::move(compiled)),
+        plan_(compiled_->plan),
+        graph_(plan_.graph),
+        team_(team),
+        addresses_(graph_.size()),
+        ends_(graph_.size()),
+        seconds_(plan_.kernels.size()) {
+    for (const auto& [value, buffer] : plan_.buffers) {
+      if (const auto* input = graph_[value].as<op::Input>()) inputs_[input->name] = value;
+      if (const auto* parameter = graph_[value].as<op::Parameter>())
+        inputs_[parameter->name] = value;
+    }
+    for (const Output& output : graph_.outputs) outputs_[output.name] = output.value;
+    frame_.buffers = addresses_.data();
+    frame_.fault = &fault_;
+    lay_out(Space::Prepared, prepared_);
+    scratch_bytes_ = round_up(compiled_->work_bytes + 1, kPage);
+    reserve(scratch_, scratch_bytes_ * team_.size());
+  }
+
+  void bind(const std::string& name, void* data) {
+    for (const auto* named : {&inputs_, &outputs_}) {
+      const auto found = named->find(name);
+      if (found == named->end()) continue;
+      require(plan_.buffers.at(found->second).space == Space::External,
+              "a value with rows is filled through a view");
+      addresses_[found->second] = reinterpret_cast<std::uintptr_t>(data);
+    }
+  }
+
+  void prepare() { execute(plan_.prepare); }
+
+  void resize(const BatchShape& batch) {
+    require(batch.size > 0 && batch.lengths.size() == graph_.lengths.size(),
+            "a batch lacks a length");
+    lengths_ = batch.lengths;
+    frame_.extents[kBatch] = batch.size;
+    for (IndexId index = 1; index < graph_.indices.size(); ++index) {
+      const std::vector<std::int32_t>& lengths = lengths_[graph_.indices[index].length];
+      require(lengths.size() == batch.size && std::ranges::min(lengths) > 0, "a sequence is empty");
+      frame_.extents[index] = std::ranges::max(lengths);
+      frame_.lengths[index] = lengths.data();
+    }
+    lay_out(Space::Arena, arena_);
+    scratch_bytes_ = round_up(assign_offsets(Space::Scratch, compiled_->work_bytes) + 1, kPage);
+    reserve(scratch_, scratch_bytes_ * team_.size());
+  }
+
+  View view(const std::string& name) const {
+    const auto& named = outputs_.contains(name) ? outputs_ : inputs_;
+    require(named.contains(name), "the program has no such input or output");
+    return view(named.at(name));
+  }
+
+  View view(Value value) const {
+    const Buffer& buffer = plan_.buffers.at(value);
+    require(buffer.space == Space::Arena, "a value without rows is bound, not viewed");
+    View view{arena_.data() +
+              (addresses_[value] - reinterpret_cast<std::uintptr_t>(arena_.data()))};
+    for (const IndexId index : array_order(graph_[value].type.rows))
+      view.strides.push_back(stride(buffer, index));
+    return view;
+  }
+
+  void run(std::uint64_t key) {
+    frame_.key = key;
+    execute(plan_.run);
+  }
+
+  void step(std::int64_t position) {
+    const auto loop =
+        std::ranges::find_if(plan_.run, [&](const Step& step) { return is_stepped(step); });
+    require(loop != plan_.run.end() && position >= 0 && position < frame_.extents[loop->index],
+            "there is no such step");
+    frame_.positions[loop->index] = position;
+    execute(loop->body);
+  }
+
+  // The state of a beam is what it has in buffers that keep earlier steps.
+  void reorder(std::int64_t position, std::span<const std::int32_t> parents) {
+    const IndexId step = graph_.stepped.value();
+    const auto beam = static_cast<IndexId>(graph_.indices.size()) - 1;
+    const std::int64_t width = frame_.extents[beam];
+    require(parents.size() == frame_.extents[kBatch] * width, "each beam has one parent");
+    for (const auto& [value, buffer] : plan_.buffers) {
+      if (buffer.space != Space::Arena || !buffer.rows.covers({step, beam})) continue;
+      // The beam and the batch are the innermost rows, so the others are a flat list of blocks.
+      const std::int64_t beam_stride = stride(buffer, beam);
+      const std::int64_t blocks_per_step = stride(buffer, step) / (beam_stride * width);
+      std::byte* const data = view(value).data;
+      spare_.resize(width * buffer.row_bytes);
+      for (std::int64_t block = 0; block < bytes(value) / (beam_stride * width); ++block) {
+        const std::int64_t slot = block / blocks_per_step % extent(buffer, step);
+        if (buffer.ring.has(step) ? slot != position % 2 : slot > position) continue;
+        for (std::int64_t example = 0; example < frame_.extents[kBatch]; ++example) {
+          if (frame_.lengths[step][example] <= position + 1) continue;
+          permute(data + block * width * beam_stride + example * buffer.row_bytes, beam_stride,
+                  buffer.row_bytes, parents.subspan(example * width, width));
+        }
+      }
+    }
+  }
+
+  void retire(std::int64_t example, std::int64_t position) {
+    std::int32_t& length = lengths_[graph_.indices[graph_.stepped.value()].length].at(example);
+    length = std::min(length, static_cast<std::int32_t>(position + 1));
+  }
+
+  void poison() {
+    for (const Memory* memory : {&arena_, &scratch_})
+      std::fill_n(memory->data(), memory->size(), std::byte{0xFF});
+  }
+
+  std::vector<KernelTime> kernel_times() const {
+    std::vector<KernelTime> times;
+    times.reserve(seconds_.size());
+    for (std::size_t i = 0; i < seconds_.size(); ++i)
+      times.push_back({plan_.kernels[i].name, seconds_[i]});
+    return times;
+  }
+
+ private:
+  static constexpr std::int64_t kLine = 64;
+  static constexpr std::int64_t kPage = 4096;
+
+  std::int64_t extent(const Buffer& buffer, IndexId index) const {
+    return buffer.ring.has(index) ? 2 : frame_.extents[index];
+  }
+
+  std::int64_t points(Rows rows) const {
+    std::int64_t count = 1;
+    for (IndexId index = 0; index < graph_.indices.size(); ++index)
+      count *= rows.has(index) ? frame_.extents[index] : 1;
+    return count;
+  }
+
+  std::int64_t stride(const Buffer& buffer, IndexId index) const {
+    if (!buffer.rows.has(index)) return 0;
+    std::int64_t stride = buffer.row_bytes;
+    for (IndexId inner = index + 1; index != kBatch && inner < graph_.indices.size(); ++inner) {
+      if (buffer.rows.has(inner)) stride *= extent(buffer, inner);
+    }
+    return index == kBatch ? stride : stride * frame_.extents[kBatch];
+  }
+
+  std::int64_t bytes(Value value) const {
+    const Buffer& buffer = plan_.buffers.at(value);
+    const std::int64_t rows = points(buffer.rows - buffer.ring) << buffer.ring.size();
+    // Rows are packed in pairs.
+    return (graph_[value].is<op::Pack>() && !buffer.rows.empty() ? round_up(rows, 2) : rows) *
+           buffer.row_bytes;
+  }
+
+  // Returns where the last buffer ends.
+  std::int64_t assign_offsets(Space space, std::int64_t start) {
+    std::int64_t top = start;
+    for (const Value value : plan_.placement) {
+      const Buffer& buffer = plan_.buffers.at(value);
+      if (buffer.space != space) continue;
+      std::int64_t offset = start;
+      for (const Value below : buffer.after) offset = std::max(offset, ends_[below]);
+      addresses_[value] = offset;
+      ends_[value] = round_up(offset + bytes(value), kLine);
+      top = std::max(top, ends_[value]);
+    }
+    return top;
+  }
+
+  // Pages cost nothing until they are touched, so there is room to spare for a longer batch.
+  static void reserve(Memory& memory, std::int64_t bytes) {
+    if (memory.size() >= bytes) return;
+    memory = {};
+    memory = Memory(bytes + bytes / 2);
+  }
+
+  void lay_out(Space space, Memory& memory) {
+    reserve(memory, assign_offsets(space, 0));
+    for (const auto& [value, buffer] : plan_.buffers) {
+      if (buffer.space == space)
+        addresses_[value] += reinterpret_cast<std::uintptr_t>(memory.data());
+    }
+  }
+
+  void permute(std::byte* rows, std::int64_t stride, std::int64_t size,
+               std::span<const std::int32_t> parents) {
+    for (std::int64_t beam = 0; beam < parents.size(); ++beam) {
+      require(parents[beam] >= 0 && parents[beam] < parents.size(), "a parent is not a beam");
+      if (parents[beam] != beam)
+        std::memcpy(&spare_[beam * size], rows + parents[beam] * stride, size);
+    }
+    for (std::int64_t beam = 0; beam < parents.size(); ++beam) {
+      if (parents[beam] != beam) std::memcpy(rows + beam * stride, &spare_[beam * size], size);
+    }
+  }
+
+  bool is_stepped(const Step& step) const {
+    return !step.body.empty() && step.index == graph_.stepped;
+  }
+
+  void execute(const std::vector<Step>& steps) {
+    for (const Step& step : steps) {
+      if (step.body.empty()) launch(step.kernel);
+      const std::int64_t count =
+          step.body.empty() || is_stepped(step) ? 0 : frame_.extents[step.index];
+      for (std::int64_t i = 0; i < count; ++i) {
+        frame_.positions[step.index] = step.reverse ? count - 1 - i : i;
+        execute(step.body);
+      }
+    }
+  }
+
+  void launch(int kernel) {
+    for (const auto* values : {&plan_.kernels[kernel].reads, &plan_.kernels[kernel].writes}) {
+      for (const Value value : *values)
+        require(addresses_[value] != 0, "an input, parameter or output is not bound");
+    }
+    entry_ = &compiled_->entries[kernel];
+    const Grid& grid = entry_->grid;
+    const auto start = std::chrono::steady_clock::now();
+    team_.run(
+        points(grid.outer) * ceil_div(points(grid.blocked), grid.block) * grid.columns,
+        [](const void* context, std::int64_t task, int thread) {
+          const auto& self = *static_cast<const State*>(context);
+          self.entry_->run(&self.frame_, task, self.scratch_.data() + thread * self.scratch_bytes_);
+        },
+        this);
+    seconds_[kernel] +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (fault_ == 0) return;
+    const std::int64_t fault = std::exchange(fault_, 0);
+    throw outside_table(graph_, static_cast<Value>(fault >> 32) - 1,
+                        static_cast<std::int32_t>(fault));
+  }
+
+  std::shared_ptr<const Compiled> compiled_;
+  const Plan& plan_;
+  const Graph& graph_;
+  Team& team_;
+  std::map<std::string, Value> inputs_;
+  std::map<std::string, Value> outputs_;
+  std::vector<std::vector<std::int32_t>> lengths_;
+  std::vector<std::uintptr_t> addresses_;
+  std::vector<std::int64_t> ends_;
+  Memory prepared_;
+  Memory arena_;
+  Memory scratch_;
+  std::int64_t scratch_bytes_ = 0;
+  std::vector<std::byte> spare_;
+  Frame frame_;
+  const Entry* entry_ = nullptr;
+  std::int64_t fault_ = 0;
+  std::vector<double> seconds_;
+};
+
+Executable::Executable(std::shared_ptr<const Compiled> compiled, Team& team)
+    : state_(std::make_unique<State>(std::move(compiled), team)) {}
+Executable::~Executable() = default;
+Executable::Executable(Executable&&) noexcept = default;
+Executable& Executable::operator=(Executable&&) noexcept = default;
+
+void Executable::bind(const std::string& name, void* data) { state_->bind(name, data); }
+void Executable::prepare() { state_->prepare(); }
+void Executable::resize(const BatchShape& batch) { state_->resize(batch); }
+View Executable::view(const std::string& name) const { return state_->view(name); }
+void Executable::run(std::uint64_t key) { state_->run(key); }
+void Executable::step(std::int64_t position) { state_->step(position); }
+void Executable::reorder(std::int64_t position, std::span<const std::int32_t> parents) {
+  state_->reorder(position, parents);
+}
+void Executable::retire(std::int64_t example, std::int64_t position) {
+  state_->retire(example, position);
+}
+void Executable::poison() { state_->poison(); }
+std::vector<KernelTime> Executable::kernel_times() const { return state_->kernel_times(); }
+
+}  // namespace heed::runtime

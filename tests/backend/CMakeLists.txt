@@ -1,0 +1,1 @@
+heed_test(backend_test heed_test_support)

@@ -1,0 +1,71 @@
+// Holds compiled code to the interpreter on random programs.
+#include <gtest/gtest.h>
+
+#include "backend/target.h"
+#include "ir/compiled.h"
+#include "runtime/compile.h"
+#include "runtime/core/executable.h"
+#include "runtime/interpreter.h"
+#include "tests/support/compare.h"
+#include "tests/support/random_program.h"
+
+namespace heed::test {
+namespace {
+
+using runtime::Precision;
+
+class CompiledRandomPrograms : public testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override {
+    if (!backend::find_target(GetParam()).missing.empty())
+      GTEST_SKIP() << "the host cannot run " << GetParam();
+  }
+
+  // Each processor gets programs of its own.
+  static std::uint32_t first_seed() { return 100000 * std::string_view(GetParam()).size(); }
+
+  runtime::Team team_{3};
+};
+
+TEST_P(CompiledRandomPrograms, MatchTheInterpreterInF32) {
+  for (const std::uint32_t number : seeds(25)) {
+    const std::uint32_t seed = first_seed() + number;
+    SCOPED_TRACE(seed);
+    const ir::Graph graph = random_program(seed);
+    const runtime::CompileOptions options{
+        .gradients = true, .input_gradients = true, .precision = Precision::F32, .cpu = GetParam()};
+    std::shared_ptr<const ir::Compiled> compiled;
+    EXPECT_NO_THROW(compiled = runtime::compile(graph, options));
+    if (!compiled) continue;
+    const ir::Graph reference = passes::unoptimised(graph, runtime::pass_options(options));
+    // One compilation serves every shape.
+    for (const std::uint32_t data : {seed, seed + 1}) {
+      const runtime::Feed feed = random_feed(graph, data);
+      const runtime::Arrays actual = runtime::evaluate(compiled, feed, team_);
+      EXPECT_TRUE(agree(actual, runtime::interpret(reference, feed), 1e-4));
+      runtime::Team alone(1);
+      EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, alone), actual, 0))
+          << "threads change the result";
+    }
+  }
+}
+
+// The interpreter rounds where the optimised graph says to, so only a near tie rounds differently.
+TEST_P(CompiledRandomPrograms, MatchTheInterpreterInBf16) {
+  for (const std::uint32_t number : seeds(15)) {
+    const std::uint32_t seed = first_seed() + 50000 + number;
+    SCOPED_TRACE(seed);
+    const ir::Graph graph = random_program(seed);
+    const auto compiled = runtime::compile(
+        graph, {.gradients = true, .precision = Precision::BF16, .cpu = GetParam()});
+    const runtime::Feed feed = random_feed(graph, seed);
+    EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, team_),
+                      runtime::interpret(compiled->plan.graph, feed), 1e-2));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Processors, CompiledRandomPrograms,
+                         testing::Values("native", "x86-64-v3", "nehalem"));
+
+}  // namespace
+}  // namespace heed::test

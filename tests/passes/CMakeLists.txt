@@ -1,0 +1,1 @@
+heed_test(passes_test heed_test_support)

@@ -1,0 +1,106 @@
+// Holds each pass to the interpreter, and autodiff to finite differences, on random programs.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "ir/text.h"
+#include "passes/pipeline.h"
+#include "runtime/interpreter.h"
+#include "tests/support/compare.h"
+#include "tests/support/random_program.h"
+
+namespace heed::test {
+namespace {
+
+using runtime::interpret;
+
+constexpr passes::Options kGradients{.gradients = true, .input_gradients = true};
+
+TEST(RandomPrograms, EachPassKeepsTheResults) {
+  for (const std::uint32_t seed : seeds(100)) {
+    SCOPED_TRACE(seed);
+    const ir::Graph graph = random_program(seed);
+    const runtime::Feed feed = random_feed(graph, seed);
+    runtime::Arrays expected = interpret(passes::unoptimised(graph, {}), feed);
+    EXPECT_NO_THROW(
+        passes::optimise(graph, kGradients, [&](std::string_view pass, const ir::Graph& after) {
+          if (pass == "differentiate")
+            expected = interpret(passes::unoptimised(graph, kGradients), feed);
+          EXPECT_TRUE(agree(interpret(after, feed), expected, 1e-10)) << "after " << pass;
+        }));
+  }
+}
+
+TEST(RandomPrograms, TheTextFormRoundTripsAfterEachPass) {
+  for (const std::uint32_t seed : seeds(40)) {
+    SCOPED_TRACE(seed);
+    const ir::Graph graph = random_program(seed);
+    const ir::Graph optimised = passes::optimise(graph, {.gradients = true, .bf16 = true},
+                                                 [](std::string_view pass, const ir::Graph& after) {
+                                                   const std::string text = ir::print(after);
+                                                   EXPECT_EQ(ir::print(ir::parse_graph(text)), text)
+                                                       << "after " << pass;
+                                                 });
+    const runtime::Feed feed = random_feed(graph, seed);
+    EXPECT_TRUE(agree(interpret(ir::parse_graph(ir::print(optimised)), feed),
+                      interpret(optimised, feed), 0));
+  }
+}
+
+TEST(RandomPrograms, ABatchIsTheSumOfItsExamples) {
+  int compared = 0;
+  for (const std::uint32_t seed : seeds(60)) {
+    SCOPED_TRACE(seed);
+    const ir::Graph graph = random_program(seed);
+    // Draws are keyed on the example's place in the batch.
+    if (std::ranges::any_of(graph.nodes, &ir::Node::is<ir::op::Random>)) continue;
+    const runtime::Feed feed = random_feed(graph, seed);
+    double total = 0;
+    for (std::int64_t example = 0; example < feed.batch.size; ++example) {
+      runtime::Feed alone = feed;
+      alone.batch = {1, {{feed.batch.lengths[0][example]}, {feed.batch.lengths[1][example]}}};
+      for (const ir::Node& node : graph.nodes) {
+        if (!node.is<ir::op::Input>()) continue;
+        auto& [shape, values] = alone.arrays[node.name];
+        shape.erase(shape.begin());
+        values.erase(values.begin(), values.begin() + example * ir::element_count(shape));
+      }
+      total += interpret(graph, alone)["loss"].values[0];
+    }
+    EXPECT_NEAR(interpret(passes::unoptimised(graph, {}), feed)["loss"].values[0], total, 1e-9);
+    ++compared;
+  }
+  EXPECT_GT(compared, 10);
+}
+
+TEST(RandomPrograms, GradientsMatchFiniteDifferences) {
+  constexpr double kStep = 1e-7;
+  for (const std::uint32_t seed : seeds(100)) {
+    SCOPED_TRACE(seed);
+    const ir::Graph graph = random_program(seed);
+    const ir::Graph forward = passes::unoptimised(graph, {});
+    const runtime::Feed feed = random_feed(graph, seed);
+    std::mt19937 random(seed);
+    for (const auto& [output, gradient] : interpret(passes::unoptimised(graph, kGradients), feed)) {
+      if (!output.starts_with("grad.")) continue;
+      // The slope along one random direction in this array.
+      std::array<runtime::Feed, 2> nudged{feed, feed};
+      double slope = 0;
+      double size = 0;
+      for (std::size_t i = 0; i < gradient.values.size(); ++i) {
+        const double direction = std::uniform_real_distribution<>(-1, 1)(random);
+        nudged[0].arrays[output.substr(5)].values[i] -= kStep * direction;
+        nudged[1].arrays[output.substr(5)].values[i] += kStep * direction;
+        slope += gradient.values[i] * direction;
+        size += std::abs(gradient.values[i] * direction);
+      }
+      const double rise = interpret(forward, nudged[1])["loss"].values[0] -
+                          interpret(forward, nudged[0])["loss"].values[0];
+      EXPECT_NEAR(slope, rise / (2 * kStep), 1e-5 * (1 + size)) << output;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace heed::test

@@ -1,0 +1,1 @@
+heed_library(heed_test_support heed_runtime GTest::gtest)
