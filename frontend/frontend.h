@@ -31,6 +31,8 @@ struct Settings {
   std::map<std::string, std::int64_t> vocabulary_sizes;
   // If given, axis sizes follow these; a missing or misshapen weight is an error.
   std::optional<std::map<std::string, ir::Shape>> weight_shapes;
+  // If given, stands in for the built-in library, so that a saved run never changes its meaning.
+  std::optional<std::vector<SourceFile>> library;
   std::string function;  // If given, the entry is this function, not the spec's model.
 };
 
@@ -116,5 +118,7 @@ class Model {
 
 // Throws UserError if the file cannot be read or is too large.
 SourceFile read_source(const std::string& path);
+
+std::vector<SourceFile> builtin_library();
 
 }  // namespace heed::frontend

@@ -14,10 +14,11 @@ using std::filesystem::path;
 
 class Loader {
  public:
-  explicit Loader(const SourceFile& spec) : folder_(path(spec.path).parent_path()) {
+  Loader(const SourceFile& spec, const std::vector<SourceFile>& library)
+      : folder_(path(spec.path).parent_path()) {
     try {
-      for (const auto& [name, text] : library_files()) {
-        const int file = program_.sources.add(std::string(name), text, true);
+      for (const auto& [name, text] : library) {
+        const int file = program_.sources.add(name, text, true);
         program_.library.push_back(parse(program_.sources, file, diagnostics_));
       }
       program_.start = {program_.sources.size()};
@@ -80,6 +81,16 @@ class Loader {
 
 }  // namespace
 
-Program load(const SourceFile& spec) { return Loader(spec).program(); }
+Program load(const SourceFile& spec, const std::vector<SourceFile>& library) {
+  return Loader(spec, library).program();
+}
+
+std::vector<SourceFile> builtin_library() {
+  std::vector<SourceFile> files;
+  for (const auto& [name, text] : library_files()) {
+    files.push_back({std::string(name), std::string(text)});
+  }
+  return files;
+}
 
 }  // namespace heed::frontend

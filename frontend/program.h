@@ -20,7 +20,7 @@ struct Program {
 };
 
 // Throws SpecError for syntax errors and bad imports.
-Program load(const SourceFile& spec);
+Program load(const SourceFile& spec, const std::vector<SourceFile>& library);
 
 struct LibraryFile {
   std::string_view path;
