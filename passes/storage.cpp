@@ -1,6 +1,7 @@
 #include "passes/storage.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 namespace heed::passes {
@@ -12,6 +13,17 @@ using namespace ir;
 constexpr int kMaxInlinedNodes = 96;
 
 bool computes(const Node& node) { return node.is<op::Map, op::Convert>(); }
+
+// One instruction away from a stored value, as 1 - z is.
+bool is_light(const Graph& graph, const Node& node) {
+  using enum Function;
+  return std::ranges::any_of(std::array{Neg, Add, Sub, Mul},
+                             [&](Function f) { return node.applies(f); }) &&
+         std::ranges::count_if(node.operands, [&](Value x) { return graph[x].stored; }) == 1 &&
+         std::ranges::all_of(node.operands, [&](Value x) {
+           return graph[x].stored || graph[x].is<op::Constant>();
+         });
+}
 
 // Whether `user` needs its operand in memory: to address it, to read it twice, or to cut a cycle.
 bool needs_stored(const Graph& graph, const Node& user, std::size_t operand) {
@@ -107,10 +119,14 @@ Graph choose_stored(Graph graph) {
       const Node& user = graph[id];
       const bool shared = id != users[value][0] || scan_of[id] != scan_of[value] ||
                           (user.is_pointwise() && !computes(user));
-      return repeats(graph, user, node.type) || (shared && !wide[value]);
+      // A sum over rows runs later, and storing a scalar for it lets go of all that it is made
+      // from.
+      const bool summed = node.type.shape.empty() && user.is<op::Reduce>();
+      return repeats(graph, user, node.type) || ((shared || summed) && !wide[value]);
     };
-    node.stored = forced[value] || !node.is_pointwise() || inlined[value] > kMaxInlinedNodes ||
-                  (computes(node) && std::ranges::any_of(users[value], is_costly));
+    node.stored =
+        forced[value] || !node.is_pointwise() || inlined[value] > kMaxInlinedNodes ||
+        (computes(node) && !is_light(graph, node) && std::ranges::any_of(users[value], is_costly));
     if (node.stored) {
       wide[value] = false;
       inlined[value] = 0;

@@ -31,7 +31,7 @@ class Generator {
     keep(b_.input("side", {Element::F32, {}, {size()}}));
     grow(4 + below(10));
 
-    Value loss = b_.constant(0);
+    Value loss = b_.constant(1);
     for (int term = 0; term < 3; ++term) {
       const Value x = pool_[pool_.size() - 1 - term].value;
       const Type type = b_.type(x);
