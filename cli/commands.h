@@ -1,0 +1,19 @@
+// The commands. Each calls the runtime, prints what it returns, and gives the exit code.
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace heed::cli {
+
+int check(const Arguments& arguments);
+int show_ir(const Arguments& arguments);
+int run(const Arguments& arguments);
+int gradcheck(const Arguments& arguments);
+
+int train(const Arguments& arguments);
+
+int translate(const Arguments& arguments);
+int score(const Arguments& arguments);
+int eval(const Arguments& arguments);
+
+}  // namespace heed::cli

@@ -1,0 +1,49 @@
+// Turns TOML values into the text that the same flags would have.
+#include "cli/config.h"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include "ir/error.h"
+#include "runtime/io/files.h"
+
+namespace heed::cli {
+namespace {
+
+std::string text_of(const toml::node& node, const Setting& setting) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* number = node.as_integer()) return fmt::to_string(number->get());
+  if (const auto* number = node.as_floating_point()) return fmt::to_string(number->get());
+  if (const auto* truth = node.as_boolean()) return fmt::to_string(truth->get());
+  throw UserError(
+      fmt::format("{}: `{}` takes strings, numbers or booleans", setting.where, setting.key));
+}
+
+}  // namespace
+
+std::vector<Setting> read_config(const std::string& path) {
+  toml::table table;
+  try {
+    table = toml::parse(io::read_file(path), path);
+  } catch (const toml::parse_error& error) {
+    throw UserError(fmt::format("{}:{}: {}", path, error.source().begin.line, error.description()));
+  }
+  std::vector<Setting> settings;
+  for (const auto& [key, node] : table) {
+    Setting setting{
+        std::string(key.str()), {}, fmt::format("{}:{}", path, node.source().begin.line)};
+    if (const toml::table* entries = node.as_table()) {
+      for (const auto& [name, value] : *entries) {
+        setting.values.push_back(fmt::format("{}={}", name.str(), text_of(value, setting)));
+      }
+    } else if (const toml::array* items = node.as_array()) {
+      for (const toml::node& item : *items) setting.values.push_back(text_of(item, setting));
+    } else {
+      setting.values.push_back(text_of(node, setting));
+    }
+    settings.push_back(std::move(setting));
+  }
+  return settings;
+}
+
+}  // namespace heed::cli

@@ -1,0 +1,22 @@
+// The JSON form of each result, on one line. Numbers that are not finite become null.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/infer/evaluation.h"
+#include "runtime/train/train.h"
+
+namespace heed::cli {
+
+// `metric` names the validation's metric, unless that is perplexity. The last line of a run has
+// the time from launch to the end of the first step, if it took one.
+std::string to_json(const runtime::Status& status, const char* metric);
+std::string to_json(const runtime::Outcome& outcome, const char* metric,
+                    std::optional<double> first_step_seconds);
+
+std::string to_json(const runtime::Answer& answer, bool n_best);
+std::string to_json(const runtime::PairScore& pair);
+std::string to_json(const runtime::Evaluation& evaluation, frontend::Task task);
+
+}  // namespace heed::cli

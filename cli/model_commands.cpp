@@ -1,0 +1,174 @@
+// The commands that use a trained model: translate, predict, score and eval.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <functional>
+#include <utility>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/output.h"
+
+namespace heed::cli {
+namespace {
+
+using runtime::Trained;
+using Strings = std::vector<std::string>;
+
+// Batches are made of similar lengths, so several are read at once.
+constexpr std::int64_t kBatchesAhead = 16;
+
+// Hands over the lines of stdin in groups, with the first one's number. It never waits for a line
+// while it holds another, so a person or a program can take turns with it.
+void for_each_group(std::int64_t batch,
+                    const std::function<void(const Strings&, std::int64_t)>& visit) {
+  text::LineReader lines(STDIN_FILENO, "stdin", warn);
+  Strings group;
+  const auto hand_over = [&] {
+    if (!group.empty()) visit(group, lines.number() - std::ssize(group) + 1);
+    group.clear();
+    flush();
+  };
+  while (auto line = lines.next()) {
+    group.push_back(std::move(*line));
+    if (std::ssize(group) == batch * kBatchesAhead || !lines.ready()) hand_over();
+  }
+  hand_over();
+}
+
+runtime::Predictor make_predictor(const std::vector<Trained>& models, const Arguments& arguments,
+                                  runtime::Engine& engine, bool watch) {
+  Strings watched = arguments.watched;
+  if (watched.empty() && (watch || arguments.predict.replace_unknown)) {
+    for (const frontend::Watch& value : models[0].run.interface().watches)
+      watched.push_back(value.name);
+  }
+  std::vector<runtime::Network> networks;
+  for (const Trained& model : models) {
+    networks.emplace_back(model.run, model.weights, engine, networks.empty() ? watched : Strings{});
+  }
+  return {std::move(networks), arguments.predict};
+}
+
+std::vector<Trained> load_models(const Arguments& arguments) {
+  std::vector<Trained> models;
+  for (const std::string& folder : arguments.folders)
+    models.push_back(runtime::load_trained(folder));
+  return models;
+}
+
+// With several, each is followed by its score, and tabs separate them all.
+std::string answer_text(const runtime::Answer& answer, bool n_best) {
+  if (!n_best || !answer.computed) return answer.predictions[0].text;
+  Strings parts;
+  for (const runtime::Prediction& prediction : answer.predictions) {
+    parts.push_back(fmt::format("{}\t{:.4f}", prediction.text, prediction.score));
+  }
+  return fmt::to_string(fmt::join(parts, "\t"));
+}
+
+std::string evaluation_text(const runtime::Evaluation& evaluation, frontend::Task task) {
+  std::vector<Strings> rows{{"source length", "lines"}};
+  for (const auto& figure : runtime::figures(evaluation.overall, task))
+    rows[0].push_back(figure.first);
+  const auto add_row = [&](const std::string& name, const runtime::Quality& quality) {
+    Strings& row = rows.emplace_back(Strings{name, fmt::to_string(quality.lines)});
+    for (const auto& figure : runtime::figures(quality, task))
+      row.push_back(fmt::format("{:.2f}", figure.second));
+  };
+  add_row("all", evaluation.overall);
+  for (const runtime::LengthBand& band : evaluation.by_source_length) {
+    add_row(band.longest ? fmt::format("{}-{}", band.shortest, *band.longest)
+                         : fmt::format("{}+", band.shortest),
+            band.quality);
+  }
+  return table(rows, 1);
+}
+
+}  // namespace
+
+int translate(const Arguments& arguments) {
+  const bool json = arguments.json || !arguments.watched.empty();
+  const bool n_best = arguments.predict.search.n_best > 1;
+  std::optional<text::LineReader> prefixes;
+  if (!arguments.prefix_file.empty()) prefixes.emplace(arguments.prefix_file);
+  const std::vector<Trained> models = load_models(arguments);
+  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  runtime::Predictor predictor = make_predictor(models, arguments, engine, json);
+
+  for_each_group(arguments.predict.batch, [&](const Strings& lines, std::int64_t first) {
+    std::vector<runtime::Query> queries;
+    for (const std::string& line : lines) {
+      const auto prefix = prefixes ? prefixes->next() : arguments.prefix;
+      if (!prefix) {
+        throw UserError(fmt::format("{} has {} lines, and stdin has more", prefixes->name(),
+                                    prefixes->number()));
+      }
+      queries.push_back(predictor.parse(line, *prefix, first + queries.size()));
+    }
+    for (const runtime::Answer& answer : predictor.answer(queries)) {
+      if (!answer.warning.empty()) warn(fmt::format("stdin:{}: {}", first, answer.warning));
+      result(json ? to_json(answer, n_best) : answer_text(answer, n_best));
+      ++first;
+    }
+  });
+  return 0;
+}
+
+int score(const Arguments& arguments) {
+  const Trained model = runtime::load_trained(arguments.folders[0]);
+  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  runtime::Scorer scorer(model.run, model.weights, engine);
+  const auto print = [&](const std::vector<text::Record>& records, const std::string& name) {
+    const auto scores =
+        runtime::score_records(records, model.run.codec, scorer, {arguments.predict.batch});
+    for (std::size_t i = 0; i < scores.size(); ++i) {
+      const runtime::PairScore& pair = scores[i];
+      if (!pair.fault.empty())
+        warn(fmt::format("{}:{}: it has {}, so no score", name, records[i].line, pair.fault));
+      result(arguments.json       ? to_json(pair)
+             : pair.fault.empty() ? fmt::format("{:.6f}", -pair.score.loss)
+                                  : "");
+    }
+  };
+  if (!arguments.test.paths.empty()) {
+    print(runtime::read_records(arguments.test, model.run, text::Blanks::Keep),
+          arguments.test.paths[0]);
+    return 0;
+  }
+  for_each_group(arguments.predict.batch, [&](const Strings& lines, std::int64_t number) {
+    std::vector<text::Record> records;
+    for (const std::string& line : lines) {
+      records.push_back(text::parse_record(line, model.run.codec.fields.size()));
+      records.back().line = number++;
+    }
+    print(records, "stdin");
+  });
+  return 0;
+}
+
+int eval(const Arguments& arguments) {
+  const std::vector<Trained> models = load_models(arguments);
+  const runtime::Run& run = models[0].run;
+  const std::vector<text::Record> records =
+      runtime::read_records(arguments.test, run, text::Blanks::Skip);
+  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  runtime::Scorer scorer(run, models[0].weights, engine);
+  std::optional<runtime::Predictor> predictor;
+  if (runtime::predicts(run)) predictor.emplace(make_predictor(models, arguments, engine, false));
+  const runtime::Evaluation evaluation =
+      runtime::evaluate(records, run.codec, scorer, predictor ? &*predictor : nullptr,
+                        {arguments.predict.batch}, arguments.bleu_tokens);
+  if (evaluation.unscored > 0) {
+    warn(fmt::format("perplexity leaves out {} of the lines; `heed score` says which and why",
+                     evaluation.unscored));
+  }
+  const frontend::Task task = run.interface().task;
+  result(arguments.json ? to_json(evaluation, task) : evaluation_text(evaluation, task));
+  if (!arguments.out.empty()) {
+    io::write_file(arguments.out, fmt::format("{}\n", fmt::join(evaluation.outputs, "\n")));
+  }
+  return 0;
+}
+
+}  // namespace heed::cli

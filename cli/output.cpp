@@ -1,0 +1,57 @@
+// Writes lines and tables.
+#include "cli/output.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+namespace heed::cli {
+namespace {
+
+void write_line(std::FILE* stream, std::string_view text) {
+  fmt::print(stream, "{}{}", text, text.ends_with('\n') ? "" : "\n");
+}
+
+}  // namespace
+
+void result(std::string_view text) { write_line(stdout, text); }
+
+void note(std::string_view text) {
+  try {
+    write_line(stderr, text);
+  } catch (const std::system_error&) {
+    // A log that cannot be written is no reason to lose a run.
+    std::clearerr(stderr);
+  }
+}
+
+void warn(const std::string& text) { note("warning: " + text); }
+
+void flush() {
+  if (std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write to stdout");
+  }
+}
+
+std::string table(const std::vector<std::vector<std::string>>& rows, std::size_t left) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      text += i < left ? fmt::format("{:<{}}  ", row[i], widths[i])
+                       : fmt::format("{:>{}}  ", row[i], widths[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace heed::cli

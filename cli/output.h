@@ -1,0 +1,20 @@
+// Results go to stdout, and everything else to stderr.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace heed::cli {
+
+// Each ends the line, unless the text does. `result` throws if stdout cannot be written.
+void result(std::string_view text);
+void note(std::string_view text);
+void warn(const std::string& text);
+// Hands the results so far to their reader.
+void flush();
+
+// Aligns the first `left` columns to the left, and the others to the right.
+std::string table(const std::vector<std::vector<std::string>>& rows, std::size_t left);
+
+}  // namespace heed::cli

@@ -1,0 +1,90 @@
+// The commands that take a spec and no text: check, ir, run and gradcheck.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "runtime/inspect/gradcheck.h"
+
+namespace heed::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+constexpr std::size_t kMostPrinted = 32;
+
+const frontend::Model& with_warnings(const frontend::Model& model) {
+  if (!model.warnings().empty()) note(model.warnings());
+  return model;
+}
+
+void print(const std::string& name, const runtime::Array& array) {
+  const std::span shown(array.values.data(), std::min(array.values.size(), kMostPrinted));
+  result(fmt::format("{}{} = {:.7g}{}", name,
+                     array.shape.empty() ? "" : " " + io::describe(array.shape),
+                     fmt::join(shown, " "), shown.size() < array.values.size() ? " ..." : ""));
+}
+
+}  // namespace
+
+int check(const Arguments& arguments) {
+  const frontend::Model model = arguments.read_spec().check();
+  const frontend::Interface& interface = with_warnings(model).interface();
+  Rows rows;
+  for (const frontend::Parameter& parameter : interface.parameters) {
+    rows.push_back({parameter.name, parameter.axes, io::describe(parameter.shape),
+                    parameter.frozen ? "frozen" : ""});
+  }
+  result(fmt::format("{}{}: {} parameters in {} tensors", table(rows, 4), interface.name,
+                     runtime::parameter_count(interface.parameters), rows.size()));
+  return 0;
+}
+
+int show_ir(const Arguments& arguments) {
+  result(runtime::dump(with_warnings(arguments.read_spec().check()), arguments.dump,
+                       arguments.compile_options()));
+  return 0;
+}
+
+int run(const Arguments& arguments) {
+  if (arguments.out.ends_with(".npy")) {
+    throw UserError("--out holds several named results, so it is safetensors and not .npy");
+  }
+  const runtime::RunOptions& options = arguments.run;
+  const runtime::Loaded loaded =
+      runtime::load_parameters(arguments.read_spec(), options.weights, options.seed);
+  with_warnings(loaded.model);
+  if (options.weights.empty() && !loaded.parameters.empty()) {
+    note("no --weights, so the parameters have their initial values");
+  }
+  runtime::Engine engine(arguments.threads, arguments.compile_options(runtime::Precision::F32));
+  const runtime::Arrays outputs = runtime::run_once(loaded, options, engine);
+  if (arguments.out.empty()) {
+    for (const auto& [name, array] : outputs) print(name, array);
+  } else {
+    io::write_arrays(arguments.out, outputs);
+  }
+  return 0;
+}
+
+int gradcheck(const Arguments& arguments) {
+  const runtime::Spec spec = arguments.read_spec();
+  with_warnings(spec.check());
+  runtime::Engine engine(arguments.threads, arguments.compile_options(runtime::Precision::F32));
+  const runtime::CheckReport report = runtime::gradcheck(spec, arguments.run, engine);
+  const auto error = [](std::optional<double> value) {
+    return value ? fmt::format("{:.1e}", *value) : "-";
+  };
+  Rows rows{{"worst error", "finite differences", "compiled code"}};
+  for (const runtime::CheckRow& row : report.rows) {
+    rows.push_back({row.name, error(row.finite_difference_error), error(row.compiled_error),
+                    row.passed ? "ok" : "FAILED"});
+  }
+  rows.push_back(
+      {"tolerance", error(report.finite_difference_tolerance), error(report.compiled_tolerance)});
+  result(table(rows, 1));
+  return std::ranges::all_of(report.rows, &runtime::CheckRow::passed) ? 0 : 1;
+}
+
+}  // namespace heed::cli

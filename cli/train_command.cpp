@@ -1,0 +1,134 @@
+// `heed train`: its progress bar, its reports, and the signals that stop it.
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+#include <utility>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/output.h"
+
+namespace heed::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using runtime::Status;
+
+// A signal handler can reach nothing but a global.
+std::atomic<bool> stop_requested{false};
+
+// The first signal asks for a checkpoint; a second of the same kind ends the process at once.
+void catch_stop_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { stop_requested = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+// One line of a terminal, redrawn a few times a second.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { clear(); }
+
+  void draw(const Status& status) {
+    constexpr int kCells = 24;
+    if (!terminal_ || Clock::now() < next_) return;
+    next_ = Clock::now() + std::chrono::milliseconds(100);
+    std::string text = fmt::format(
+        "epoch {} [{:<{}}] {:3.0f}%  step {}  loss {:.3f}  {:.0f} tokens/s", status.epoch,
+        std::string(std::lround(status.epoch_share * kCells), '='), kCells,
+        100 * status.epoch_share, status.steps, status.train_loss, status.tokens_per_second);
+    // A line that wraps cannot be redrawn.
+    if (winsize size{}; ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
+      text = text.substr(0, size.ws_col - 1);
+    }
+    std::fprintf(stderr, "\r%s\033[K", text.c_str());
+    drawn_ = true;
+  }
+
+  void clear() {
+    if (std::exchange(drawn_, false)) std::fputs("\r\033[K", stderr);
+  }
+
+ private:
+  bool terminal_ = isatty(STDERR_FILENO) != 0;
+  bool drawn_ = false;
+  Clock::time_point next_;
+};
+
+std::string validation_text(const Status& status, const char* metric) {
+  if (!status.validation) return "";
+  const runtime::Validation& validation = *status.validation;
+  return (status.has_perplexity
+              ? fmt::format(", valid perplexity {:.3f}", std::exp(validation.loss))
+              : fmt::format(", valid loss {:.4f}", validation.loss)) +
+         (metric != nullptr ? fmt::format(", {} {:.2f}", metric, validation.metric) : "");
+}
+
+std::string report_text(const Status& status, const char* metric) {
+  return fmt::format("epoch {}, step {}: loss {:.4f}{}{}, {:.0f} tokens/s", status.epoch,
+                     status.steps, status.train_loss, validation_text(status, metric),
+                     status.validation && status.best_step == status.steps ? " (best)" : "",
+                     status.tokens_per_second);
+}
+
+}  // namespace
+
+int train(const Arguments& arguments) {
+  runtime::TrainOptions options = arguments.train;
+  runtime::CorpusOptions& corpus = options.corpus;
+  if (corpus.train.paths.empty()) throw UserError("--train is required: the text to train on");
+  if (options.out.empty()) throw UserError("--out is required: the folder for the trained model");
+  corpus.valid = {corpus.valid.paths, corpus.train.columns, corpus.train.delimiter};
+  constexpr std::array<const char*, 4> kMetrics{nullptr, "bleu", "chrf", "exact_match"};
+  const char* metric = kMetrics[static_cast<int>(options.metric)];
+
+  ProgressBar bar;
+  std::optional<double> first_step_seconds;
+  const runtime::Monitor monitor{
+      .note =
+          [&](const std::string& text) {
+            bar.clear();
+            note(text);
+          },
+      .started = catch_stop_signals,
+      .interrupted = [] { return stop_requested.load(); },
+      .stepped =
+          [&](const Status& status) {
+            const std::chrono::duration<double> age = Clock::now() - arguments.launched;
+            first_step_seconds = first_step_seconds.value_or(age.count());
+            bar.draw(status);
+          },
+      .reported =
+          [&](const Status& status) {
+            bar.clear();
+            arguments.json ? result(to_json(status, metric)) : note(report_text(status, metric));
+            flush();
+          }};
+  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  const runtime::Outcome outcome = runtime::train(arguments.read_spec(), options, engine, monitor);
+
+  const Status& status = outcome.status;
+  bar.clear();
+  if (arguments.json) {
+    result(to_json(outcome, metric, first_step_seconds));
+  } else if (!outcome.interrupted) {
+    result(fmt::format("trained for {} steps; {} holds the model of step {}{}", status.steps,
+                       options.out, status.best_step, validation_text(status, metric)));
+  }
+  if (!outcome.interrupted) return 0;
+  note(fmt::format("interrupted after step {}, and saved; add --resume to continue", status.steps));
+  return 1;
+}
+
+}  // namespace heed::cli

@@ -1,0 +1,1 @@
+heed_library(heed_infer heed_model heed_search)

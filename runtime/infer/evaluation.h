@@ -1,0 +1,59 @@
+// Measures a model against references: its perplexity, and the quality of what it predicts.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/infer/predictor.h"
+#include "runtime/infer/scorer.h"
+#include "runtime/text/metrics.h"
+#include "runtime/text/records.h"
+
+namespace heed::runtime {
+
+struct Quality {
+  std::int64_t lines = 0;
+  Score score;            // Over the lines that can be scored.
+  text::Metrics metrics;  // Empty for a model that has no source or no target.
+};
+
+struct LengthBand {
+  std::int64_t shortest = 0;
+  std::optional<std::int64_t> longest;
+  Quality quality;
+};
+
+struct Evaluation {
+  Quality overall;
+  // In words; or in characters, for a model that reads those. Empty bands are left out.
+  std::vector<LengthBand> by_source_length;
+  std::vector<std::string> outputs;  // For each record.
+  std::int64_t unscored = 0;
+};
+
+struct PairScore {
+  Score score;
+  std::string fault;  // Why there is no score; or empty.
+};
+
+// The measures that suit the task, by name.
+std::vector<std::pair<std::string, double>> figures(const Quality& quality, frontend::Task task);
+
+// Whether the model has both something to read and something to predict.
+bool predicts(const Run& run);
+
+std::vector<text::Record> read_records(const text::Source& source, const Run& run,
+                                       text::Blanks blanks);
+
+std::vector<PairScore> score_records(std::span<const text::Record> records, const Codec& codec,
+                                     Scorer& scorer, BatchSize size);
+
+// Without a predictor, there is perplexity alone.
+Evaluation evaluate(std::span<const text::Record> records, const Codec& codec, Scorer& scorer,
+                    Predictor* predictor, BatchSize size, text::BleuTokens bleu_tokens);
+
+}  // namespace heed::runtime

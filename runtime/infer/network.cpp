@@ -1,0 +1,159 @@
+// Drives a model's prediction program, and keeps what it watches for every step and row.
+#include "runtime/infer/network.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ir/builder.h"
+
+namespace heed::runtime {
+namespace {
+
+constexpr const char* kLogProbabilities = "log_probabilities";
+constexpr std::string_view kWatchPrefix = "watch.";
+
+// Normalises the logits in compiled code, so that search has only to compare them.
+ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watched) {
+  if (!run.codec.target()) {
+    throw UserError(fmt::format("`{}` is a loss alone, so it predicts nothing; use `heed score`",
+                                run.interface().name));
+  }
+  ir::Graph graph = run.model.graph(frontend::Mode::Predict, watched);
+  const ir::Value logits = std::ranges::find(graph.outputs, "logits", &ir::Output::name)->value;
+  ir::Builder builder(graph);
+  const ir::Value normalised = builder.sub(logits, builder.logsumexp(logits, "i", ""));
+  std::erase_if(graph.outputs,
+                [](const ir::Output& output) { return !output.name.starts_with(kWatchPrefix); });
+  graph.outputs.push_back({kLogProbabilities, normalised});
+  return graph;
+}
+
+struct Extent {
+  std::int64_t size = 0;
+  std::int64_t stride = 0;
+};
+
+void append_values(const std::byte* data, std::span<const Extent> extents, ir::Element element,
+                   std::vector<double>& values) {
+  if (extents.empty()) {
+    values.push_back(element == ir::Element::I32 ? *reinterpret_cast<const std::int32_t*>(data)
+                                                 : double{*reinterpret_cast<const float*>(data)});
+    return;
+  }
+  for (std::int64_t i = 0; i < extents[0].size; ++i) {
+    append_values(data + i * extents[0].stride, extents.subspan(1), element, values);
+  }
+}
+
+}  // namespace
+
+Network::Network(const Run& run, const Weights& weights, Engine& engine,
+                 const std::vector<std::string>& watched)
+    : run_(run),
+      graph_(prediction_graph(run, watched)),
+      executable_(engine.build(graph_, [](CompileOptions& options) { options.beams = true; })),
+      classes_(graph_[graph_.outputs.back().value].type.shape[0]) {
+  for (const ir::Output& output : graph_.outputs) {
+    if (!output.name.starts_with(kWatchPrefix)) continue;
+    const ir::Type& type = graph_[output.value].type;
+    watches_.push_back({output.name.substr(kWatchPrefix.size()), type,
+                        graph_.stepped && type.rows.has(*graph_.stepped)});
+  }
+  weights.bind(executable_);
+  refresh();
+}
+
+void Network::start(std::span<const Example> examples, int width, int steps) {
+  width_ = width;
+  shape_ = batch_shape(run_.codec.fields, examples);
+  if (graph_.stepped) {
+    std::ranges::fill(shape_.lengths[graph_.indices[*graph_.stepped].length], steps);
+    shape_.lengths.emplace_back(examples.size(), width);
+  }
+  executable_.resize(shape_);
+  write_inputs(executable_, run_.codec.fields, examples);
+  executable_.run();
+  log_probabilities_ = executable_.view(kLogProbabilities);
+  for (Watch& watch : watches_) watch.history.clear();
+  if (!graph_.stepped) record(0);
+}
+
+void Network::step(std::int64_t position, std::span<const std::int32_t> parents,
+                   std::span<const text::Id> previous) {
+  if (position > 0 && width_ > 1) executable_.reorder(position - 1, parents);
+  const View input = executable_.view("previous");
+  for (std::int64_t row = 0; row < std::ssize(previous); ++row) {
+    *input.at<text::Id>({row / width_, position, row % width_}) = previous[row];
+  }
+  executable_.step(position);
+  record(position);
+}
+
+std::span<const float> Network::log_probabilities(std::int64_t row, std::int64_t position) const {
+  const View& view = log_probabilities_;
+  const float* values = graph_.stepped ? view.at<float>({row / width_, position, row % width_})
+                        : position > 0 ? view.at<float>({row, position})
+                                       : view.at<float>({row});
+  return {values, static_cast<std::size_t>(classes_)};
+}
+
+void Network::record(std::int64_t position) {
+  for (Watch& watch : watches_) {
+    if (!watch.stepped && position > 0) continue;
+    std::vector<Array>& rows = watch.history.emplace_back();
+    for (std::int64_t row = 0; row < shape_.size * width_; ++row) {
+      rows.push_back(read(watch, row, position));
+    }
+  }
+}
+
+Array Network::read(const Watch& watch, std::int64_t row, std::int64_t position) const {
+  const View view = executable_.view(std::string(kWatchPrefix) + watch.name);
+  const std::int64_t example = row / width_;
+  // In decoding every output has the stepped index, and then the beam as its last row.
+  const ir::Rows rows = watch.type.rows | (graph_.stepped ? ir::Rows{*graph_.stepped} : ir::Rows{});
+  Array array;
+  std::vector<Extent> extents;
+  std::size_t axis = 0;
+  for (const ir::IndexId id : rows.list()) {
+    ++axis;
+    if (id == graph_.stepped) continue;
+    const ir::Index& index = graph_.indices[id];
+    const bool past = index.parent && index.parent == graph_.stepped;
+    array.shape.push_back(past ? position + 1 : shape_.lengths[index.length][example]);
+    extents.push_back({array.shape.back(), view.strides[axis]});
+  }
+  array.shape.insert(array.shape.end(), watch.type.shape.begin(), watch.type.shape.end());
+  extents.push_back({ir::element_count(watch.type.shape), sizeof(float)});
+  append_values(view.at<std::byte>({example}) + row % width_ * view.strides.back(), extents,
+                watch.type.element, array.values);
+  return array;
+}
+
+Watches Network::watched(std::span<const std::int32_t> rows) const {
+  Watches result;
+  for (const Watch& watch : watches_) {
+    Watched& watched = result[watch.name] = {watch.stepped};
+    for (std::size_t step = 0; step < (watch.stepped ? rows.size() : 1); ++step) {
+      watched.arrays.push_back(watch.history[step][rows[step]]);
+    }
+  }
+  return result;
+}
+
+std::optional<std::string> Network::alignment() const {
+  const std::optional<std::size_t> source = run_.codec.source();
+  std::optional<std::string> found;
+  for (const Watch& watch : watches_) {
+    if (!source || !watch.stepped) continue;
+    const auto others = (watch.type.rows - ir::Rows{*graph_.stepped}).list();
+    if (others.size() == 1 &&
+        graph_.indices[others[0]].length == run_.codec.fields[*source].length) {
+      found = watch.name;
+    }
+  }
+  return found;
+}
+
+}  // namespace heed::runtime

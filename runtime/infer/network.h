@@ -1,0 +1,72 @@
+// A model compiled for prediction: log-probabilities and watched values, for each row of a batch.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/model/dataset.h"
+#include "runtime/model/engine.h"
+#include "runtime/model/run_directory.h"
+
+namespace heed::runtime {
+
+// One array; or, for a value within `generate`, one for each step.
+struct Watched {
+  bool stepped = false;
+  std::vector<Array> arrays;
+};
+
+using Watches = std::map<std::string, Watched>;
+
+class Network {
+ public:
+  // Throws UserError if the model predicts nothing, or does not watch one of the names.
+  Network(const Run& run, const Weights& weights, Engine& engine,
+          const std::vector<std::string>& watched = {});
+
+  const Run& run() const { return run_; }
+  // Call this when the weights have changed.
+  void refresh() { executable_.prepare(); }
+
+  // Runs all that precedes the first of at most `steps` steps; for a model that does not generate,
+  // everything. An example has `width` rows, its beams.
+  void start(std::span<const Example> examples, int width, int steps);
+  // As in search::Decoder.
+  void step(std::int64_t position, std::span<const std::int32_t> parents,
+            std::span<const text::Id> previous);
+  void retire(std::int64_t example, std::int64_t position) {
+    executable_.retire(example, position);
+  }
+
+  std::span<const float> log_probabilities(std::int64_t row, std::int64_t position) const;
+  // For a hypothesis that was in rows[t] at step t.
+  Watches watched(std::span<const std::int32_t> rows) const;
+  // The last watched value that weighs the source's positions at each step.
+  std::optional<std::string> alignment() const;
+
+ private:
+  struct Watch {
+    std::string name;
+    ir::Type type;  // For one example and beam.
+    bool stepped = false;
+    std::vector<std::vector<Array>> history;  // By step, then row.
+  };
+
+  void record(std::int64_t position);
+  Array read(const Watch& watch, std::int64_t row, std::int64_t position) const;
+
+  const Run& run_;
+  ir::Graph graph_;
+  Executable executable_;
+  std::vector<Watch> watches_;
+  std::int64_t classes_;
+  BatchShape shape_;
+  std::int64_t width_ = 1;
+  View log_probabilities_;
+};
+
+}  // namespace heed::runtime

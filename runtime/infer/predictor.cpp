@@ -1,0 +1,233 @@
+// Encodes queries, batches them by length, searches, and turns the results back into text.
+#include "runtime/infer/predictor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "runtime/text/unicode.h"
+
+namespace heed::runtime {
+namespace {
+
+using frontend::Task;
+
+const text::Tokeniser& target_of(const Run& run) {
+  return run.codec.tokeniser(run.codec.fields[*run.codec.target()]);
+}
+
+bool can_join(const Run& a, const Run& b) {
+  return a.interface().task == b.interface().task &&
+         a.codec.fields.size() == b.codec.fields.size() && a.codec.target() == b.codec.target() &&
+         target_of(a).tokens() == target_of(b).tokens();
+}
+
+// The source position with the most weight, summed over any heads.
+std::size_t most_attended(const Array& weights, std::size_t positions) {
+  const std::int64_t heads = std::ssize(weights.values) / weights.shape[0];
+  std::vector<double> totals(std::min<std::size_t>(positions, weights.shape[0]));
+  for (std::int64_t s = 0; s < std::ssize(totals); ++s) {
+    const auto first = weights.values.begin() + s * heads;
+    totals[s] = std::accumulate(first, first + heads, 0.0);
+  }
+  return std::ranges::max_element(totals) - totals.begin();
+}
+
+}  // namespace
+
+Predictor::Predictor(std::vector<Network> networks, const PredictOptions& options)
+    : networks_(std::move(networks)), options_(options) {
+  for (const Network& network : networks_) {
+    if (can_join(run(), network.run())) continue;
+    throw UserError(
+        "the models of an ensemble must have the same inputs and the same target vocabulary; "
+        "train them on the same files with the same token flags");
+  }
+  if (options.replace_unknown && !networks_[0].alignment()) {
+    throw UserError("--replace-unknown needs a `watch` on attention weights over the source");
+  }
+  if (options.max_length > 0 && options.search.min_length > options.max_length) {
+    throw UserError("--min-length is above --max-length");
+  }
+  // Subwords can spell anything, so their unknown token is never right.
+  options_.search.allow_unknown = target_tokeniser().unit() != text::Unit::Subword;
+  if (!options.search.sample)
+    options_.search.beam = std::max(options.search.beam, options.search.n_best);
+}
+
+void Predictor::refresh() {
+  for (Network& network : networks_) network.refresh();
+}
+
+const text::Tokeniser& Predictor::target_tokeniser() const { return target_of(run()); }
+
+Query Predictor::parse(const std::string& line, const std::string& prefix,
+                       std::uint64_t key) const {
+  const Codec& codec = run().codec;
+  if (codec.fields.size() == 1) return {{text::squeeze(prefix + " " + line)}, key};
+  Query query{text::parse_record(line, codec.fields.size() - 1).fields, key};
+  query.texts.insert(query.texts.begin() + static_cast<int>(*codec.target()),
+                     text::squeeze(prefix));
+  return query;
+}
+
+// Returns whether there is anything to compute.
+bool Predictor::prepare(Job& job) const {
+  const Codec& codec = run().codec;
+  std::vector<std::string> texts = job.query->texts;
+  const std::string prefix = std::exchange(texts[*codec.target()], {});
+  if (texts.size() > 1 && std::ranges::all_of(texts, &std::string::empty)) return false;
+
+  for (const Network& network : networks_) {
+    Encoded encoded = network.run().codec.encode(texts);
+    if (std::ranges::count(texts, "") > 1) encoded.fault = "an empty input (tabs separate inputs)";
+    if (!encoded.fault.empty()) {
+      job.answer->warning = "it has " + encoded.fault + ", so its answer is empty";
+      return false;
+    }
+    if (encoded.cut) {
+      job.answer->warning = fmt::format("it was cut to the model's limit of {} tokens",
+                                        network.run().codec.max_length);
+    }
+    job.examples.push_back(std::move(encoded.example));
+  }
+  if (const std::optional<std::size_t> source = codec.source()) {
+    std::vector<std::string>& tokens = job.answer->source_tokens;
+    tokens = codec.tokeniser(codec.fields[*source]).pieces(texts[*source]);
+    tokens.resize(std::min(std::ssize(tokens), codec.max_length));
+    job.length = std::ssize(tokens);
+  }
+
+  search::Request& request = job.request = {target_tokeniser().encode(prefix), 0, job.query->key};
+  if (std::ssize(request.prefix) > codec.max_length) {
+    request.prefix.resize(codec.max_length);
+    job.answer->warning = fmt::format("its prefix was cut to {} tokens", codec.max_length);
+  }
+  const TargetLengths& seen = run().target_lengths;
+  const auto expected = std::llround(seen.per_source_token * static_cast<double>(job.length));
+  const auto limit = std::max<std::int64_t>(
+      std::max<std::int64_t>(seen.longest, 2 * expected) + std::ssize(request.prefix),
+      options_.search.min_length);
+  request.max_length = options_.max_length > 0 ? options_.max_length : static_cast<int>(limit);
+  return true;
+}
+
+std::vector<Answer> Predictor::answer(std::span<const Query> queries) {
+  std::vector<Answer> answers(queries.size());
+  std::vector<Job> jobs;
+  for (std::size_t i = 0; i < queries.size(); ++i) {
+    if (Job job{&queries[i], &answers[i]}; prepare(job)) jobs.push_back(std::move(job));
+  }
+  std::ranges::stable_sort(jobs, {}, &Job::length);
+  for (std::span<const Job> rest = jobs; !rest.empty();) {
+    const auto batch = rest.first(std::min(options_.batch, std::ssize(rest)));
+    run().interface().task == Task::Generate ? generate(batch) : label(batch);
+    rest = rest.subspan(batch.size());
+  }
+  for (Answer& answer : answers) {
+    answer.computed = !answer.predictions.empty();
+    if (!answer.computed) answer.predictions.emplace_back();
+  }
+  return answers;
+}
+
+void Predictor::start(std::span<const Job> jobs, int width, int steps) {
+  for (std::size_t n = 0; n < networks_.size(); ++n) {
+    std::vector<Example> examples;
+    for (const Job& job : jobs) examples.push_back(job.examples[n]);
+    networks_[n].start(examples, width, steps);
+  }
+}
+
+std::span<const float> Predictor::log_probabilities(std::int64_t row, std::int64_t position) {
+  const std::span<const float> first = networks_[0].log_probabilities(row, position);
+  if (networks_.size() == 1) return first;
+  averaged_.assign(first.begin(), first.end());
+  for (std::size_t n = 1; n < networks_.size(); ++n) {
+    const std::span<const float> next = networks_[n].log_probabilities(row, position);
+    for (std::size_t i = 0; i < next.size(); ++i) {
+      const float top = std::max(averaged_[i], next[i]);
+      const float other = std::min(averaged_[i], next[i]);
+      averaged_[i] = std::isinf(other) ? top : top + std::log1p(std::exp(other - top));
+    }
+  }
+  const float log_count = std::log(static_cast<float>(networks_.size()));
+  for (float& value : averaged_) value -= log_count;
+  return averaged_;
+}
+
+void Predictor::generate(std::span<const Job> jobs) {
+  std::vector<search::Request> requests;
+  for (const Job& job : jobs) requests.push_back(job.request);
+  const int longest = std::ranges::max(requests, {}, &search::Request::max_length).max_length;
+  start(jobs, options_.search.width(), longest + 1);
+  const search::Decoder decoder{[&](std::int64_t position, auto parents, auto previous) {
+                                  for (Network& network : networks_)
+                                    network.step(position, parents, previous);
+                                },
+                                [&](std::int32_t row) { return log_probabilities(row, 0); },
+                                [&](std::int64_t example, std::int64_t position) {
+                                  for (Network& network : networks_)
+                                    network.retire(example, position);
+                                }};
+  const auto results = search::run(decoder, requests, options_.search);
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    Answer& answer = *jobs[i].answer;
+    for (const auto& hypothesis : results[i])
+      answer.predictions.push_back(present(hypothesis, jobs[i]));
+    if (results[i].empty()) answer.warning = "the model gives no allowed output any probability";
+  }
+}
+
+// A classifier's predictions are its likeliest labels; a tagger has one, of the likeliest tags.
+void Predictor::label(std::span<const Job> jobs) {
+  start(jobs, 1, 0);
+  const Codec& codec = run().codec;
+  const std::optional<int> length = codec.fields[*codec.target()].length;
+  for (std::int32_t row = 0; row < std::ssize(jobs); ++row) {
+    const BatchShape shape = batch_shape(codec.fields, std::span(jobs[row].examples).first(1));
+    std::vector<search::Hypothesis> best(
+        length ? 1 : std::min<std::int64_t>(options_.search.n_best, target_tokeniser().size()));
+    for (std::int64_t position = 0; position < (length ? shape.longest(*length) : 1); ++position) {
+      const std::span<const float> scores = log_probabilities(row, position);
+      text::Ids ranked(scores.size());
+      std::iota(ranked.begin(), ranked.end(), 0);
+      std::ranges::partial_sort(ranked, ranked.begin() + std::ssize(best), std::greater<>(),
+                                [&](text::Id id) { return scores[id]; });
+      for (std::size_t i = 0; i < best.size(); ++i) {
+        best[i].ids.push_back(ranked[i]);
+        best[i].score = best[i].log_probability += scores[ranked[i]];
+        best[i].rows = {row};
+      }
+    }
+    for (const auto& hypothesis : best) {
+      jobs[row].answer->predictions.push_back(present(hypothesis, jobs[row]));
+    }
+  }
+}
+
+Prediction Predictor::present(const search::Hypothesis& hypothesis, const Job& job) const {
+  const text::Tokeniser& tokeniser = target_tokeniser();
+  Prediction prediction{
+      {}, {}, hypothesis.log_probability, hypothesis.score, networks_[0].watched(hypothesis.rows)};
+  // A prefix keeps its own spelling, even where the vocabulary lacks it.
+  const std::vector<std::string> forced = tokeniser.pieces(job.query->texts[*run().codec.target()]);
+  const std::vector<std::string>& source = job.answer->source_tokens;
+  for (std::size_t t = 0; t < hypothesis.ids.size(); ++t) {
+    if (t < job.request.prefix.size()) {
+      prediction.tokens.push_back(forced[t]);
+    } else if (options_.replace_unknown && hypothesis.ids[t] == text::kUnknown) {
+      const Array& weights = prediction.watched.at(*networks_[0].alignment()).arrays[t];
+      prediction.tokens.push_back(source[most_attended(weights, source.size())]);
+    } else {
+      prediction.tokens.push_back(tokeniser.piece(hypothesis.ids[t]));
+    }
+  }
+  prediction.text = tokeniser.join(prediction.tokens);
+  return prediction;
+}
+
+}  // namespace heed::runtime

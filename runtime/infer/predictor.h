@@ -1,0 +1,79 @@
+// Answers lines of text with a model or an ensemble: generated text, a label, or a tag a word.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/infer/network.h"
+#include "runtime/search/search.h"
+
+namespace heed::runtime {
+
+struct PredictOptions {
+  search::Options search;
+  std::int64_t batch = 64;
+  int max_length = 0;  // Of an output, in tokens; 0 follows the training data.
+  bool replace_unknown = false;
+};
+
+struct Query {
+  std::vector<std::string> texts;  // For each field, squeezed; the target's is a forced prefix.
+  std::uint64_t key = 0;           // Decides its samples.
+};
+
+struct Prediction {
+  std::string text;
+  std::vector<std::string> tokens;
+  double log_probability = 0;
+  double score = 0;
+  Watches watched;
+};
+
+struct Answer {
+  std::vector<Prediction> predictions;  // The best first. At least one, which may be empty.
+  std::vector<std::string> source_tokens;
+  std::string warning;
+  bool computed = false;  // False for an empty or unusable line.
+};
+
+class Predictor {
+ public:
+  // Several networks are an ensemble, whose probabilities are averaged. Throws UserError if they do
+  // not agree on their inputs and output vocabulary, or the options do not suit them.
+  Predictor(std::vector<Network> networks, const PredictOptions& options);
+
+  const Run& run() const { return networks_[0].run(); }
+  // Call this when the weights have changed.
+  void refresh();
+
+  // Splits a line at tabs if the model has several inputs. A model with no input but its target
+  // takes the line as a prefix.
+  Query parse(const std::string& line, const std::string& prefix, std::uint64_t key) const;
+  // In order. An answer depends on its own query alone.
+  std::vector<Answer> answer(std::span<const Query> queries);
+
+ private:
+  struct Job {
+    const Query* query = nullptr;
+    Answer* answer = nullptr;
+    std::vector<Example> examples;  // For each network.
+    std::int64_t length = 0;
+    search::Request request;
+  };
+
+  const text::Tokeniser& target_tokeniser() const;
+  bool prepare(Job& job) const;
+  void start(std::span<const Job> jobs, int width, int steps);
+  void generate(std::span<const Job> jobs);
+  void label(std::span<const Job> jobs);
+  std::span<const float> log_probabilities(std::int64_t row, std::int64_t position);
+  Prediction present(const search::Hypothesis& hypothesis, const Job& job) const;
+
+  std::vector<Network> networks_;
+  PredictOptions options_;
+  std::vector<float> averaged_;
+};
+
+}  // namespace heed::runtime

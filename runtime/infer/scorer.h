@@ -1,0 +1,39 @@
+// The loss that a model gives to examples whose targets are known, without dropout.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/model/dataset.h"
+#include "runtime/model/engine.h"
+#include "runtime/model/run_directory.h"
+
+namespace heed::runtime {
+
+struct Score {
+  double loss = 0;  // The negative log-probability; for a model that is a loss alone, that loss.
+  std::int64_t tokens = 0;
+
+  double mean() const { return loss / static_cast<double>(tokens); }
+  Score& operator+=(const Score& other) {
+    loss += other.loss;
+    tokens += other.tokens;
+    return *this;
+  }
+};
+
+class Scorer {
+ public:
+  Scorer(const Run& run, const Weights& weights, Engine& engine);
+
+  // Call this when the weights have changed.
+  void refresh() { executable_.prepare(); }
+  // For each example, in order.
+  std::vector<Score> score(const Dataset& data, BatchSize size);
+
+ private:
+  const Codec& codec_;
+  Executable executable_;
+};
+
+}  // namespace heed::runtime

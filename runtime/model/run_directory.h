@@ -1,0 +1,56 @@
+// The folder that training writes, which holds all that is needed to use or resume the model.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "runtime/model/codec.h"
+#include "runtime/model/spec.h"
+#include "runtime/model/weights.h"
+
+namespace heed::runtime {
+
+inline constexpr const char* kRunFile = "run.json";
+inline constexpr const char* kModelFile = "model.safetensors";
+inline constexpr const char* kCheckpointFile = "checkpoint.safetensors";
+inline constexpr int kFormatVersion = 1;
+
+// Of the training targets. They bound an output's length unless the user does.
+struct TargetLengths {
+  std::int64_t longest = 0;
+  double per_source_token = 0;
+};
+
+// All that training fixes before its first step.
+struct Run {
+  Spec spec;  // With its own copy of the library.
+  frontend::Model model;
+  Codec codec;
+  TargetLengths target_lengths;
+  std::map<std::string, std::string> recipe;  // What must be the same for the run to be resumed.
+
+  const frontend::Interface& interface() const { return model.interface(); }
+};
+
+// Checks the spec, with vocabularies of the tokenisers' sizes.
+Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length);
+
+// Afterwards the run's spec is the saved copy, which nobody is editing.
+void save_run(const io::Path& folder, Run& run);
+// Throws UserError if the folder holds no run, or one of its files has changed.
+Run load_run(const io::Path& folder);
+
+// Writes the tensors with the format's version and the run's axes.
+void save_tensors(const io::Path& path, const Run& run, io::TensorFile file);
+// Throws UserError for a format that this version cannot read.
+io::TensorFile load_tensors(const io::Path& path);
+
+struct Trained {
+  Run run;
+  Weights weights;
+};
+
+Trained load_trained(const io::Path& folder);
+
+}  // namespace heed::runtime

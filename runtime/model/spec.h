@@ -1,0 +1,31 @@
+// A spec with its settings, and the ways in which saved weights and runs fix them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "frontend/frontend.h"
+#include "runtime/io/safetensors.h"
+
+namespace heed::runtime {
+
+using Axes = std::map<std::string, std::int64_t>;
+
+struct Spec {
+  frontend::SourceFile file;
+  frontend::Settings settings;
+
+  frontend::Model check() const { return {file, settings}; }
+};
+
+// Gives the spec's axes these sizes, except where the user has set them.
+Spec with_axes(Spec spec, const Axes& axes);
+
+// Axis sizes follow the file: those that it records, and those that its shapes imply.
+Spec fitted_to(Spec spec, const io::TensorFile& weights);
+
+void record_axes(const Axes& axes, io::TensorFile& file);
+Axes recorded_axes(const io::TensorFile& file);
+
+}  // namespace heed::runtime

@@ -1,0 +1,193 @@
+// Beam search and sampling, which differ only in how a step's continuations are chosen.
+#include "runtime/search/search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "runtime/search/random.h"
+
+namespace heed::search {
+namespace {
+
+using text::Id;
+
+constexpr float kImpossible = -std::numeric_limits<float>::infinity();
+
+struct Candidate {
+  double log_probability = 0;  // Of the whole hypothesis.
+  int parent = 0;              // A position among the live hypotheses.
+  Id token = 0;
+};
+
+// Keeps the `limit` likeliest in order; of equals, the first offered.
+void offer(std::vector<Candidate>& best, const Candidate& candidate, std::size_t limit) {
+  best.insert(std::ranges::upper_bound(best, candidate.log_probability, std::greater<>(),
+                                       &Candidate::log_probability),
+              candidate);
+  if (best.size() > limit) best.pop_back();
+}
+
+// The search for one request.
+class Search {
+ public:
+  Search(const Request& request, const Options& options, std::int32_t first_row)
+      : request_(request),
+        options_(options),
+        first_row_(first_row),
+        live_(options.sample ? options.n_best : 1),
+        random_("sample", {options.seed, request.key}) {}
+
+  bool done() const { return live_.empty(); }
+  std::vector<Hypothesis> take_results() { return std::move(finished_); }
+
+  // Chooses continuations from the decoder's latest step, and says what its rows do next.
+  void advance(const Decoder& decoder, std::span<std::int32_t> parents, std::span<Id> previous) {
+    std::vector<Candidate> chosen;
+    for (int parent = 0; parent < std::ssize(live_); ++parent) {
+      allow(live_[parent].ids, decoder.log_probabilities(first_row_ + parent));
+      if (options_.sample) {
+        draw(parent, chosen);
+      } else {
+        keep_best(parent, chosen);
+      }
+    }
+    std::vector<Hypothesis> next;
+    for (const Candidate& candidate : chosen) {
+      Hypothesis hypothesis = live_[candidate.parent];
+      hypothesis.rows.push_back(first_row_ + candidate.parent);
+      hypothesis.log_probability = candidate.log_probability;
+      if (candidate.token == text::kEnd) {
+        finish(std::move(hypothesis));
+        continue;
+      }
+      hypothesis.ids.push_back(candidate.token);
+      parents[first_row_ + next.size()] = candidate.parent;
+      previous[first_row_ + next.size()] = candidate.token;
+      next.push_back(std::move(hypothesis));
+    }
+    live_ = std::move(next);
+    if (!live_can_win()) live_.clear();
+  }
+
+ private:
+  double score(double log_probability, std::int64_t length) const {
+    return log_probability / std::pow(length + 1, options_.length_penalty);
+  }
+
+  // Log-probabilities only fall, so the most that a hypothesis can score is what it has now,
+  // spread over the greatest length.
+  bool live_can_win() const {
+    return std::ssize(finished_) < options_.n_best ||
+           std::ranges::any_of(
+               live_,
+               [&](const Hypothesis& live) {
+                 return score(live.log_probability, request_.max_length) > finished_.back().score;
+               });
+  }
+
+  void finish(Hypothesis hypothesis) {
+    hypothesis.score = score(hypothesis.log_probability, std::ssize(hypothesis.ids));
+    const auto place =
+        std::ranges::upper_bound(finished_, hypothesis.score, std::greater<>(), &Hypothesis::score);
+    finished_.insert(place, std::move(hypothesis));
+    if (std::ssize(finished_) > options_.n_best) finished_.pop_back();
+  }
+
+  // Sets `allowed_` to the log-probabilities of the tokens that may follow `ids`.
+  void allow(const text::Ids& ids, std::span<const float> log_probabilities) {
+    const std::int64_t length = std::ssize(ids);
+    if (length >= request_.max_length || length < std::ssize(request_.prefix)) {
+      const Id forced = length >= request_.max_length ? text::kEnd : request_.prefix[length];
+      allowed_.assign(log_probabilities.size(), kImpossible);
+      allowed_[forced] = log_probabilities[forced];
+      return;
+    }
+    allowed_.assign(log_probabilities.begin(), log_probabilities.end());
+    allowed_[text::kPadding] = allowed_[text::kStart] = kImpossible;
+    if (!options_.allow_unknown) allowed_[text::kUnknown] = kImpossible;
+    if (length < options_.min_length) allowed_[text::kEnd] = kImpossible;
+    const int context = options_.no_repeat - 1;
+    for (std::int64_t i = context; context >= 0 && i < length; ++i) {
+      if (std::equal(ids.end() - context, ids.end(), ids.begin() + i - context)) {
+        allowed_[ids[i]] = kImpossible;
+      }
+    }
+  }
+
+  void keep_best(int parent, std::vector<Candidate>& best) const {
+    const double base = live_[parent].log_probability;
+    const auto threshold = [&] {
+      return std::ssize(best) < options_.beam ? kImpossible : best.back().log_probability;
+    };
+    double least = threshold();
+    for (Id token = 0; token < std::ssize(allowed_); ++token) {
+      if (base + allowed_[token] > least) {
+        offer(best, {base + allowed_[token], parent, token}, options_.beam);
+        least = threshold();
+      }
+    }
+  }
+
+  void draw(int parent, std::vector<Candidate>& chosen) {
+    std::vector<Id> tokens;
+    for (Id token = 0; token < std::ssize(allowed_); ++token) {
+      if (allowed_[token] > kImpossible) tokens.push_back(token);
+    }
+    if (tokens.empty()) return;
+    const auto likelier = [&](Id a, Id b) {
+      return std::pair(allowed_[a], b) > std::pair(allowed_[b], a);
+    };
+    if (options_.top_k > 0 && options_.top_k < std::ssize(tokens)) {
+      std::ranges::partial_sort(tokens, tokens.begin() + options_.top_k, likelier);
+      tokens.resize(options_.top_k);
+    }
+    if (options_.top_p < 1) std::ranges::sort(tokens, likelier);
+
+    const double top = allowed_[std::ranges::min(tokens, likelier)];
+    std::vector<double> cumulative;
+    double total = 0;
+    for (const Id token : tokens) {
+      cumulative.push_back(total += std::exp((allowed_[token] - top) / options_.temperature));
+    }
+    const auto last = std::ranges::lower_bound(cumulative, options_.top_p * total);
+    const auto drawn = std::upper_bound(cumulative.begin(), last, random_.uniform() * *last);
+    const Id token = tokens[drawn - cumulative.begin()];
+    chosen.push_back({live_[parent].log_probability + allowed_[token], parent, token});
+  }
+
+  const Request& request_;
+  const Options& options_;
+  std::int32_t first_row_;
+  std::vector<Hypothesis> live_;  // Hypothesis i is in row first_row_ + i.
+  std::vector<Hypothesis> finished_;
+  runtime::Random random_;
+  std::vector<float> allowed_;
+};
+
+}  // namespace
+
+std::vector<std::vector<Hypothesis>> run(const Decoder& decoder, std::span<const Request> requests,
+                                         const Options& options) {
+  std::vector<Search> searches;
+  for (const Request& request : requests) {
+    searches.emplace_back(request, options, searches.size() * options.width());
+  }
+  std::vector<std::int32_t> parents(requests.size() * options.width());
+  std::vector<Id> previous(parents.size(), text::kStart);
+  for (std::int64_t position = 0; !std::ranges::all_of(searches, &Search::done); ++position) {
+    decoder.step(position, parents, previous);
+    for (std::int64_t request = 0; request < std::ssize(searches); ++request) {
+      if (searches[request].done()) continue;
+      searches[request].advance(decoder, parents, previous);
+      if (searches[request].done()) decoder.retire(request, position);
+    }
+  }
+  std::vector<std::vector<Hypothesis>> results;
+  results.reserve(searches.size());
+  for (Search& search : searches) results.push_back(search.take_results());
+  return results;
+}
+
+}  // namespace heed::search

@@ -1,0 +1,110 @@
+// UTF-8 text, by way of ICU.
+#include "runtime/text/unicode.h"
+
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
+#include <unicode/unistr.h>
+#include <unicode/ustring.h>
+#include <unicode/utf8.h>
+
+#include <cstdint>
+
+#include "ir/error.h"
+
+namespace heed::text {
+namespace {
+
+bool is_space(char32_t c) {
+  return c < 0x80 ? c == ' ' || (c >= '\t' && c <= '\r') || (c >= 0x1c && c <= 0x1f)
+                  : u_isUWhiteSpace(static_cast<UChar32>(c)) != 0;
+}
+
+template <class Visit>
+void for_each_word(std::string_view text, const Visit& visit) {
+  const char* begin = text.data();
+  while (!text.empty()) {
+    const char* here = text.data();
+    if (!is_space(take_character(text))) continue;
+    if (here != begin) visit(std::string_view(begin, here));
+    begin = text.data();
+  }
+  if (begin != text.data()) visit(std::string_view(begin, text.data()));
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view text) {
+  UErrorCode status = U_ZERO_ERROR;
+  u_strFromUTF8(nullptr, 0, nullptr, text.data(), static_cast<std::int32_t>(text.size()), &status);
+  return status != U_INVALID_CHAR_FOUND;
+}
+
+std::string repair(std::string_view text) {
+  std::string repaired;
+  return icu::UnicodeString::fromUTF8(text).toUTF8String(repaired);
+}
+
+std::string to_nfc(std::string_view text) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
+  require(nfc != nullptr, "ICU has its normalisation data");
+  std::string normal;
+  icu::StringByteSink<std::string> sink(&normal);
+  nfc->normalizeUTF8(0, text, sink, nullptr, status);
+  require(U_SUCCESS(status) != 0, "any text can be normalised");
+  return normal;
+}
+
+char32_t take_character(std::string_view& text) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+  std::size_t used = 0;
+  UChar32 c = 0;
+  U8_NEXT_OR_FFFD(bytes, used, text.size(), c);  // NOLINT(bugprone-*): ICU's own macro.
+  text.remove_prefix(used);
+  return c;
+}
+
+std::vector<std::string_view> characters(std::string_view text) {
+  std::vector<std::string_view> result;
+  while (!text.empty()) {
+    const char* begin = text.data();
+    take_character(text);
+    result.emplace_back(begin, text.data());
+  }
+  return result;
+}
+
+std::vector<std::string_view> words(std::string_view text) {
+  std::vector<std::string_view> result;
+  for_each_word(text, [&](std::string_view word) { result.push_back(word); });
+  return result;
+}
+
+std::string squeeze(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  for_each_word(text, [&](std::string_view word) {
+    if (!result.empty()) result += ' ';
+    result += word;
+  });
+  return result;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t end = 0; end != text.npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.emplace_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+  for (std::size_t at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+}  // namespace heed::text

@@ -1,0 +1,26 @@
+// UTF-8 text: validity, normal form, characters and words.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace heed::text {
+
+bool is_utf8(std::string_view text);
+// Replaces invalid bytes by U+FFFD.
+std::string repair(std::string_view text);
+std::string to_nfc(std::string_view text);
+
+// Removes the first character from `text`, which must not be empty, and returns its code point.
+char32_t take_character(std::string_view& text);
+std::vector<std::string_view> characters(std::string_view text);
+// Splits at Unicode white space, as Python's str.split does.
+std::vector<std::string_view> words(std::string_view text);
+// The words, with one space between them.
+std::string squeeze(std::string_view text);
+// Keeps empty parts.
+std::vector<std::string> split(std::string_view text, char separator);
+std::string replace_all(std::string text, std::string_view from, std::string_view to);
+
+}  // namespace heed::text

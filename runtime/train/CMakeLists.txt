@@ -1,0 +1,1 @@
+heed_library(heed_train heed_infer)

@@ -1,0 +1,49 @@
+// Reads a training corpus: checks it, holds out a part, learns its vocabularies and encodes it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/model/dataset.h"
+#include "runtime/model/run_directory.h"
+#include "runtime/train/options.h"
+
+namespace heed::runtime {
+
+using Note = std::function<void(const std::string& line)>;
+
+struct TrainingData {
+  Dataset train;
+  std::vector<text::Record> valid;
+  TargetLengths target_lengths;
+};
+
+// Each stage reads the files again, so that the text is never in memory.
+class Corpus {
+ public:
+  // Throws UserError if a file is unreadable, misaligned or without a usable record.
+  Corpus(CorpusOptions options, Fields fields, std::uint64_t seed);
+
+  // Of the text, whatever the files' format.
+  const std::string& fingerprint() const { return fingerprint_; }
+  // Learns a tokeniser for each vocabulary that `given` lacks.
+  Tokenisers learn(Tokenisers given) const;
+  // Reports what was read and what was skipped.
+  TrainingData encode(const Codec& codec, const Note& note) const;
+
+ private:
+  using Visit = std::function<void(const text::Record&, bool held_out)>;
+  void for_each(const Visit& visit) const;
+  std::vector<text::Unit> units() const;
+
+  CorpusOptions options_;
+  Fields fields_;
+  std::uint64_t seed_;
+  std::int64_t usable_ = 0;
+  std::int64_t held_out_ = 0;
+  std::string fingerprint_;
+};
+
+}  // namespace heed::runtime

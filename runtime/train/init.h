@@ -1,0 +1,39 @@
+// Starts a run from saved weights: an earlier run's, or a safetensors file's.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "runtime/model/run_directory.h"
+#include "runtime/train/options.h"
+
+namespace heed::runtime {
+
+class Init {
+ public:
+  // With no path, it supplies nothing. Throws UserError.
+  explicit Init(InitOptions options);
+
+  // Axes take their saved sizes, unless the user sets them or only a part is loaded.
+  Spec fit(Spec spec) const;
+  // An earlier run's tokenisers for the vocabularies that the loaded parameters range over, whose
+  // ids would otherwise lose their meaning.
+  Tokenisers tokenisers(const frontend::Interface& interface) const;
+  // Returns how many parameters it loaded.
+  std::size_t load(Weights& weights) const;
+
+ private:
+  std::vector<std::size_t> chosen(const Parameters& parameters) const;
+
+  InitOptions options_;
+  io::TensorFile file_;
+  Tokenisers tokenisers_;
+};
+
+// The positions of the parameters that the patterns match. Throws UserError, naming `flag`, for a
+// pattern that matches none.
+std::vector<std::size_t> select_parameters(const Parameters& parameters,
+                                           const std::vector<std::string>& patterns,
+                                           const char* flag);
+
+}  // namespace heed::runtime

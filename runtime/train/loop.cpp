@@ -1,0 +1,264 @@
+// The training loop. All that decides its course is in Progress and the blocks, so that a run that
+// is stopped after any step, and restored, goes on bit for bit.
+#include "runtime/train/loop.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+
+namespace heed::runtime {
+namespace {
+
+constexpr std::int64_t kMaxSkippedInARow = 5;
+
+// When the user sets no limit.
+constexpr std::int64_t kPatience = 3;
+constexpr std::int64_t kEpochsWithValidation = 100;
+constexpr std::int64_t kEpochsWithoutValidation = 10;
+
+bool unlimited(const TrainOptions& options) { return options.epochs == 0 && options.steps == 0; }
+
+bool is_multiple(std::int64_t steps, std::int64_t period) {
+  return period > 0 && steps % period == 0;
+}
+
+}  // namespace
+
+Loop::Loop(const Run& run, const TrainingData& data, const TrainOptions& options, Engine& engine,
+           const Monitor& monitor)
+    : run_(run),
+      data_(data),
+      options_(options),
+      engine_(engine),
+      monitor_(monitor),
+      epochs_(!unlimited(options)  ? options.epochs
+              : data.valid.empty() ? kEpochsWithoutValidation
+                                   : kEpochsWithValidation),
+      patience_(options.patience.value_or(unlimited(options) ? kPatience : 0)),
+      stepper_(run, options, engine),
+      best_(stepper_.weights().parameters()) {}
+
+void Loop::initialise(const Init& init) {
+  Weights& weights = stepper_.weights();
+  weights.initialise(options_.seed);
+  if (const std::size_t loaded = init.load(weights)) {
+    monitor_.note(fmt::format("loaded {} of the {} parameter tensors from {}", loaded,
+                              weights.parameters().size(), options_.init.path));
+  }
+  if (options_.average > 0) stepper_.model().assign(weights);
+}
+
+void Loop::restore() {
+  progress_ = load_checkpoint(options_.out, blocks());
+  monitor_.note(fmt::format("resuming after step {}", progress_.steps));
+}
+
+Blocks Loop::blocks() {
+  Blocks all = stepper_.state();
+  if (!data_.valid.empty()) all["best"] = &best_;
+  return all;
+}
+
+// The model follows from the checkpoint, so a crash between the two loses nothing.
+void Loop::save(const Weights& model) {
+  if (saved_step_ != progress_.steps) save_checkpoint(options_.out, run_, blocks(), progress_);
+  io::TensorFile file;
+  model.add_to(file);
+  save_tensors(io::Path(options_.out) / kModelFile, run_, std::move(file));
+  saved_step_ = progress_.steps;
+  saved_at_ = Clock::now();
+}
+
+bool Loop::finished() const {
+  const auto reached = [](std::int64_t count, std::int64_t limit) {
+    return limit > 0 && count >= limit;
+  };
+  return reached(progress_.epoch, epochs_) || reached(progress_.steps, options_.steps) ||
+         reached(progress_.stalls, patience_);
+}
+
+// A constant may decide the program's very shape, so each new value is compiled in.
+void Loop::follow_ramps() {
+  const bool moved = std::ranges::any_of(options_.ramps, [&](const Ramp& ramp) {
+    return ramp.setting(progress_.epoch) != ramp.setting(compiled_epoch_);
+  });
+  if (!moved) return;
+  compiled_epoch_ = progress_.epoch;
+  use(Stepper::compile(training_graph(run_, options_, compiled_epoch_), engine_));
+}
+
+void Loop::plan_epoch() {
+  Random order("order", {options_.seed, static_cast<std::uint64_t>(progress_.epoch)});
+  plan_ = plan_batches(data_.train, run_.codec.fields, options_.batch, &order);
+}
+
+std::vector<Batch> Loop::next_batches() {
+  std::vector<Batch> batches;
+  while (std::ssize(batches) < options_.accumulate && progress_.batch < std::ssize(plan_)) {
+    Random dropout("dropout",
+                   {options_.seed, static_cast<std::uint64_t>(progress_.steps), batches.size()});
+    batches.push_back({data_.train.gather(plan_[progress_.batch++]), dropout.bits()});
+  }
+  return batches;
+}
+
+void Loop::step() {
+  follow_ramps();
+  const Clock::time_point start = Clock::now();
+  if (progress_.batch == 0 || plan_.empty()) plan_epoch();
+  const std::vector<Batch> batches = next_batches();
+
+  // Every epoch has the same lengths, and so the same number of batches.
+  std::int64_t total = epochs_ * ir::ceil_div(std::ssize(plan_), options_.accumulate);
+  if (total == 0 || (options_.steps > 0 && options_.steps < total)) total = options_.steps;
+  ++progress_.steps;
+  rate_ = options_.schedule.rate(progress_.steps, total) * progress_.rate_factor;
+  const StepResult result = stepper_.step(batches, rate_, progress_.steps - progress_.skipped);
+  timed_tokens_ += result.tokens;
+  timed_ += Clock::now() - start;
+
+  if (result.applied) {
+    progress_.skipped_in_a_row = 0;
+    progress_.loss += result.loss;
+    progress_.tokens += result.tokens;
+    return;
+  }
+  ++progress_.skipped;
+  monitor_.note(fmt::format("step {}: the gradient is not finite, so the update is skipped",
+                            progress_.steps));
+  // A run that is too short for several failures must not end as if it had trained.
+  if (++progress_.skipped_in_a_row >= std::min(kMaxSkippedInARow, total)) {
+    throw std::runtime_error(
+        fmt::format("training stopped: {} steps in a row had a non-finite gradient; {}",
+                    progress_.skipped_in_a_row,
+                    stepper_.explain(batches, training_graph(run_, options_, compiled_epoch_))));
+  }
+}
+
+Validation Loop::validate() {
+  if (!scorer_) scorer_.emplace(run_, stepper_.model(), engine_);
+  scorer_->refresh();
+  if (options_.metric != Metric::Perplexity && !predictor_) {
+    std::vector<Network> networks;
+    networks.emplace_back(run_, stepper_.model(), engine_);
+    predictor_.emplace(std::move(networks), PredictOptions{});
+  }
+  if (predictor_) predictor_->refresh();
+  const Quality quality =
+      evaluate(data_.valid, run_.codec, *scorer_, predictor_ ? &*predictor_ : nullptr,
+               options_.batch, options_.bleu_tokens)
+          .overall;
+  const text::Metrics& metrics = quality.metrics;
+  return {quality.score.mean(), options_.metric == Metric::Bleu   ? metrics.bleu()
+                                : options_.metric == Metric::Chrf ? metrics.chrf()
+                                                                  : metrics.exact_match()};
+}
+
+// The loss breaks ties, such as the zeros that BLEU and exact match start with.
+bool Loop::improves(const Validation& validation) const {
+  return progress_.best_step == 0 || std::isnan(progress_.best_loss) ||
+         std::pair(validation.metric, -validation.loss) >
+             std::pair(progress_.best_metric, -progress_.best_loss);
+}
+
+// Returns whether the weights are the best so far.
+bool Loop::judge(const Validation& validation) {
+  progress_.validated_step = progress_.steps;
+  if (improves(validation)) {
+    best_.assign(stepper_.model());
+    progress_.best_step = progress_.steps;
+    progress_.best_loss = validation.loss;
+    progress_.best_metric = validation.metric;
+    progress_.stalls = 0;
+    return true;
+  }
+  const Schedule& schedule = options_.schedule;
+  if (is_multiple(++progress_.stalls, schedule.plateau_patience) &&
+      schedule.kind == Schedule::Kind::Plateau) {
+    progress_.rate_factor *= schedule.plateau_factor;
+  }
+  return false;
+}
+
+Status Loop::status() const {
+  const bool between_epochs = progress_.batch == 0;
+  return {
+      .epoch = progress_.epoch + (between_epochs ? 0 : 1),
+      .epoch_share = between_epochs || plan_.empty()
+                         ? 1
+                         : static_cast<double>(progress_.batch) / static_cast<double>(plan_.size()),
+      .steps = progress_.steps,
+      .skipped = progress_.skipped,
+      .train_loss = progress_.tokens > 0 ? progress_.loss / static_cast<double>(progress_.tokens)
+                                         : progress_.reported_loss,
+      .rate = rate_,
+      .tokens_per_second =
+          timed_tokens_ > 0 ? static_cast<double>(timed_tokens_) / timed_.count() : 0,
+      .best_step = progress_.best_step > 0 ? progress_.best_step : progress_.steps,
+      .has_perplexity = run_.codec.target().has_value()};
+}
+
+// Validates and reports if that is due. Returns whether the model improved.
+bool Loop::between_steps() {
+  const bool epoch_ends = progress_.batch == std::ssize(plan_);
+  if (epoch_ends) {
+    ++progress_.epoch;
+    progress_.batch = 0;
+  }
+  monitor_.stepped(status());
+  const bool due =
+      !data_.valid.empty() &&
+      (options_.valid_every > 0 ? is_multiple(progress_.steps, options_.valid_every) : epoch_ends);
+  if (!due && !epoch_ends) return false;
+
+  const std::optional<Validation> validation = due ? std::optional(validate()) : std::nullopt;
+  const bool improved = validation && judge(*validation);
+  Status report = status();
+  report.validation = validation;
+  progress_.reported_loss = report.train_loss;
+  progress_.loss = 0;
+  progress_.tokens = 0;
+  monitor_.reported(report);
+  return improved;
+}
+
+Outcome Loop::run() {
+  monitor_.started();
+  saved_at_ = Clock::now();
+  while (!finished()) {
+    step();
+    const bool improved = between_steps();
+    const bool interrupted = monitor_.interrupted();
+    const std::chrono::duration<double> unsaved = Clock::now() - saved_at_;
+    if (improved || interrupted || is_multiple(progress_.steps, options_.save_every) ||
+        unsaved.count() >= options_.save_seconds) {
+      save(best());
+    }
+    if (interrupted) return {status(), true};
+  }
+  if (patience_ > 0 && progress_.stalls >= patience_) {
+    monitor_.note(
+        fmt::format("stopping: {} validations in a row brought no improvement", progress_.stalls));
+  }
+  return close();
+}
+
+// A last validation that falls between the regular ones chooses the model but is not recorded, so
+// that a run which is later extended equals one that was never stopped.
+Outcome Loop::close() {
+  Status last = status();
+  if (progress_.best_step > 0) last.validation = {progress_.best_loss, progress_.best_metric};
+  if (!data_.valid.empty() && progress_.validated_step != progress_.steps) {
+    if (const Validation validation = validate(); improves(validation)) {
+      last.validation = validation;
+      last.best_step = progress_.steps;
+    }
+  }
+  save(last.best_step == progress_.steps ? stepper_.model() : best_);
+  return {last};
+}
+
+}  // namespace heed::runtime

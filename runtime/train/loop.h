@@ -1,0 +1,70 @@
+// The training loop: epochs of steps, with validation, early stopping and saving between them.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "runtime/infer/evaluation.h"
+#include "runtime/train/checkpoint.h"
+#include "runtime/train/init.h"
+#include "runtime/train/stepper.h"
+#include "runtime/train/train.h"
+
+namespace heed::runtime {
+
+class Loop {
+ public:
+  // The arguments must outlive it.
+  Loop(const Run& run, const TrainingData& data, const TrainOptions& options, Engine& engine,
+       const Monitor& monitor);
+
+  // Call one of these two, then `use` with the first epoch's program, then `run`.
+  void initialise(const Init& init);
+  void restore();
+  void use(Executable program) { stepper_.use(std::move(program)); }
+  Outcome run();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool finished() const;
+  void follow_ramps();
+  void plan_epoch();
+  std::vector<Batch> next_batches();
+  void step();
+  Validation validate();
+  bool improves(const Validation& validation) const;
+  bool judge(const Validation& validation);
+  bool between_steps();
+  Outcome close();
+  Status status() const;
+  Blocks blocks();
+  void save(const Weights& model);
+  const Weights& best() { return progress_.best_step > 0 ? best_ : stepper_.model(); }
+
+  const Run& run_;
+  const TrainingData& data_;
+  const TrainOptions& options_;
+  Engine& engine_;
+  const Monitor& monitor_;
+  std::int64_t epochs_;    // 0 for no limit.
+  std::int64_t patience_;  // The same.
+
+  Stepper stepper_;
+  Weights best_;
+  Progress progress_;
+  std::int64_t compiled_epoch_ = 0;
+  std::vector<Dataset::Indices> plan_;  // Of the current epoch; empty until it starts.
+  std::optional<Scorer> scorer_;
+  std::optional<Predictor> predictor_;
+
+  double rate_ = 0;
+  std::int64_t timed_tokens_ = 0;
+  std::chrono::duration<double> timed_{};
+  Clock::time_point saved_at_;
+  std::int64_t saved_step_ = -1;
+};
+
+}  // namespace heed::runtime

@@ -1,0 +1,159 @@
+// One training step: gradients of each batch, their sum, the update, and the moving average.
+#include "runtime/train/stepper.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "passes/pipeline.h"
+#include "runtime/text/unicode.h"
+#include "runtime/train/diagnose.h"
+#include "runtime/train/init.h"
+
+namespace heed::runtime {
+namespace {
+
+Parameters with_frozen(Parameters parameters, const TrainOptions& options) {
+  for (const std::size_t i : select_parameters(parameters, options.freeze, "--freeze")) {
+    parameters[i].frozen = true;
+  }
+  if (std::ranges::all_of(parameters, &frontend::Parameter::frozen)) {
+    throw UserError("the model has no parameter to train");
+  }
+  return parameters;
+}
+
+std::optional<Weights> block_if(bool wanted, const Weights& like) {
+  return wanted ? std::optional<Weights>(like.parameters()) : std::nullopt;
+}
+
+bool is_finite(const Weights& block) {
+  return std::ranges::all_of(std::span(block.data(), ir::element_count(block.trained_shape())),
+                             [](float value) { return std::isfinite(value); });
+}
+
+std::string source_line(const Run& run, const ir::Graph& graph, ir::Location where) {
+  std::vector<frontend::SourceFile> files = run.model.sources();
+  files.insert(files.end(), run.spec.settings.library->begin(), run.spec.settings.library->end());
+  std::string line;
+  for (const frontend::SourceFile& file : files) {
+    if (where.line == 0 || !graph.files[where.file].ends_with(file.path)) continue;
+    const std::vector<std::string> lines = text::split(file.text, '\n');
+    if (where.line <= std::ssize(lines))
+      line = fmt::format("\n{:5} | {}", where.line, lines[where.line - 1]);
+  }
+  return line;
+}
+
+}  // namespace
+
+ir::Graph training_graph(const Run& run, const TrainOptions& options, std::int64_t epoch) {
+  Spec spec = run.spec;
+  for (const Ramp& ramp : options.ramps) spec.settings.overrides.push_back(ramp.setting(epoch));
+  const frontend::Model model = options.ramps.empty() ? run.model : spec.check();
+  const Parameters parameters = with_frozen(model.interface().parameters, options);
+  const auto same = [](const auto& a, const auto& b) {
+    return a.name == b.name && a.shape == b.shape;
+  };
+  if (!std::ranges::equal(parameters, run.interface().parameters, same)) {
+    throw UserError("--ramp may not change the model's parameters");
+  }
+  ir::Graph graph = model.graph(frontend::Mode::Train);
+  for (ir::Node& node : graph.nodes) {
+    if (auto* parameter = std::get_if<ir::op::Parameter>(&node.op)) {
+      parameter->frozen =
+          std::ranges::find(parameters, parameter->name, &frontend::Parameter::name)->frozen;
+    }
+  }
+  return graph;
+}
+
+int Stepper::copies(const TrainOptions& options) {
+  // Weights, their packed forms, gradients, two moments and the best so far.
+  return 7 + (options.accumulate > 1 ? 1 : 0) + (options.average > 0 ? 1 : 0);
+}
+
+Executable Stepper::compile(const ir::Graph& graph, Engine& engine) {
+  return engine.build(graph, [](CompileOptions& options) { options.gradients = true; });
+}
+
+Stepper::Stepper(const Run& run, const TrainOptions& options, Engine& engine)
+    : run_(run),
+      options_(options),
+      weights_(with_frozen(run.interface().parameters, options)),
+      gradients_(weights_.parameters()),
+      total_(block_if(options.accumulate > 1, weights_)),
+      average_(block_if(options.average > 0, weights_)),
+      optimiser_(options.optimiser, weights_, total_ ? *total_ : gradients_, engine) {
+  if (total_) accumulate_.emplace(*total_, gradients_, engine);
+  if (average_) follow_.emplace(*average_, weights_, engine);
+}
+
+std::map<std::string, Weights*> Stepper::state() {
+  std::map<std::string, Weights*> blocks{{"weights", &weights_}};
+  if (average_) blocks["average"] = &*average_;
+  for (auto& [name, block] : optimiser_.state()) blocks[name] = &block;
+  return blocks;
+}
+
+void Stepper::use(Executable program) {
+  program_ = std::move(program);
+  weights_.bind(*program_);
+  gradients_.bind(*program_, "grad.");
+  program_->bind("loss", loss_.data());
+  program_->bind("cross_entropy", cross_entropy_.data());
+  program_->prepare();
+}
+
+// Returns the loss to report, which is NaN if the loss that is minimised is not finite.
+double Stepper::differentiate(std::span<const Example> examples, std::uint64_t key) {
+  load_batch(*program_, run_.codec.fields, examples);
+  program_->run(key);
+  if (!std::isfinite(loss_.floats()[0])) return std::numeric_limits<double>::quiet_NaN();
+  return (run_.codec.target() ? cross_entropy_ : loss_).floats()[0];
+}
+
+StepResult Stepper::step(std::span<const Batch> batches, double rate, std::int64_t count) {
+  StepResult result;
+  for (const Batch& batch : batches) {
+    result.loss += differentiate(batch.examples, batch.key);
+    if (accumulate_) (*accumulate_)(&batch == batches.data() ? 0 : 1, 1);
+    for (const Example& example : batch.examples)
+      result.tokens += run_.codec.target_tokens(example);
+  }
+  result.applied = std::isfinite(result.loss) &&
+                   optimiser_.update(1 / static_cast<double>(result.tokens), rate, count);
+  if (!result.applied) return result;
+  program_->prepare();
+  if (follow_) {
+    // The decay starts low, so that the average soon forgets the initial weights.
+    const auto age = static_cast<double>(count);
+    const double decay = std::min(options_.average, (1 + age) / (10 + age));
+    (*follow_)(decay, 1 - decay);
+  }
+  return result;
+}
+
+// The interpreter is slow, so compiled code first finds one example that fails by itself.
+std::string Stepper::explain(std::span<const Batch> batches, const ir::Graph& graph) {
+  for (const Batch& batch : batches) {
+    for (const Example& example : batch.examples) {
+      if (std::isfinite(differentiate(std::span(&example, 1), batch.key)) && is_finite(gradients_))
+        continue;
+      Feed feed = to_feed(run_.codec.fields, example);
+      feed.key = batch.key;
+      feed.arrays.merge(weights_.arrays());
+      const auto culprit = find_non_finite(passes::unoptimised(graph, {.gradients = true}), feed);
+      if (!culprit) return "a value leaves the range of f32, though float64 computes the step";
+      return fmt::format("the first value to go wrong is at {}: {}{}",
+                         graph.describe(culprit->where), culprit->description,
+                         source_line(run_, graph, culprit->where));
+    }
+  }
+  return "no one example is at fault: the gradient's norm is too large for f32";
+}
+
+}  // namespace heed::runtime

@@ -1,0 +1,130 @@
+// Sets a run up: claims its folder, reads the corpus, compiles, and starts or restores the weights.
+#include "runtime/train/train.h"
+
+#include <fmt/core.h>
+
+#include <future>
+#include <utility>
+
+#include "runtime/infer/evaluation.h"
+#include "runtime/train/init.h"
+#include "runtime/train/loop.h"
+
+namespace heed::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kTextKey = "text";
+
+void check(const TrainOptions& options) {
+  const Schedule& schedule = options.schedule;
+  if (schedule.kind == Schedule::Kind::InverseSqrt && schedule.warmup == 0) {
+    throw UserError("--schedule inverse-sqrt needs --warmup, after which the rate starts to fall");
+  }
+  if (schedule.kind == Schedule::Kind::Linear && options.epochs == 0 && options.steps == 0) {
+    throw UserError("--schedule linear needs --epochs or --steps, at which the rate reaches 0");
+  }
+}
+
+// Returns whether there is a checkpoint to go on from.
+bool claim(const io::Path& folder, const TrainOptions& options) {
+  const bool checkpoint = fs::exists(folder / kCheckpointFile);
+  if (options.resume && checkpoint) return true;
+  if (options.overwrite || (!checkpoint && !fs::exists(folder / kModelFile))) return false;
+  throw UserError(fmt::format(
+      "{} holds a trained model already{}; replace it with --overwrite, or choose another --out",
+      folder.string(),
+      checkpoint ? ", which --resume continues" : ", but no checkpoint to resume"));
+}
+
+Run new_run(Spec spec, const TrainOptions& options, const Init& init, const Corpus& corpus) {
+  spec = init.fit(std::move(spec));
+  // Validation and the saved model use the value at which a ramp ends.
+  for (const Ramp& ramp : options.ramps)
+    spec.settings.overrides.push_back(ramp.setting(ramp.epochs));
+  Tokenisers tokenisers = corpus.learn(init.tokenisers(spec.check().interface()));
+  return make_run(std::move(spec), std::move(tokenisers), options.corpus.max_length);
+}
+
+void require_same_recipe(const Run& run, const std::map<std::string, std::string>& wanted,
+                         const io::Path& folder) {
+  for (const auto& [flag, value] : wanted) {
+    if (run.recipe.contains(flag) && run.recipe.at(flag) == value) continue;
+    throw UserError(fmt::format(
+        "cannot resume {}: it was started with {}; to go on from its weights with other settings, "
+        "use --init {} and a new --out",
+        folder.string(), flag == kTextKey ? "other text" : "another " + flag, folder.string()));
+  }
+}
+
+void check_validation(const Run& run, const TrainOptions& options, const TrainingData& data) {
+  if (options.metric != Metric::Perplexity && !predicts(run)) {
+    throw UserError("this model predicts nothing from a source, so --metric must be perplexity");
+  }
+  const bool needed = options.metric != Metric::Perplexity || options.patience.value_or(0) > 0 ||
+                      options.valid_every > 0 || options.schedule.kind == Schedule::Kind::Plateau;
+  if (needed && data.valid.empty()) {
+    throw UserError(
+        "--metric, --patience, --valid-every and --schedule plateau need --valid or --hold-out");
+  }
+}
+
+void describe(const Run& run, const Note& note) {
+  for (const auto& [name, tokeniser] : run.codec.tokenisers) {
+    note(fmt::format("{}: {} {}s", name, tokeniser.size(), text::name(tokeniser.unit())));
+  }
+  note(fmt::format("{}: {} parameters", run.interface().name,
+                   parameter_count(run.interface().parameters)));
+}
+
+}  // namespace
+
+Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
+              const Monitor& monitor) {
+  check(options);
+  const io::Path folder = options.out;
+  const io::FolderLock lock(folder);
+  const bool resuming = claim(folder, options);
+  std::optional<Run> saved = resuming ? std::optional(load_run(folder)) : std::nullopt;
+  const frontend::Model model = saved ? saved->model : spec.check();
+  if (!model.warnings().empty()) monitor.note(model.warnings());
+  const Init init(resuming ? InitOptions{} : options.init);
+  const Corpus corpus(options.corpus, text_fields(model.interface()), options.seed);
+
+  auto identity = recipe(options, spec.settings.overrides);
+  identity[kTextKey] = corpus.fingerprint();
+  if (saved) require_same_recipe(*saved, identity, folder);
+  Run run = saved ? *std::move(saved) : new_run(spec, options, init, corpus);
+  run.recipe = identity;
+  require_memory(run.interface().parameters, Stepper::copies(options));
+  if (run.spec.file.text != spec.file.text) {
+    monitor.note(
+        fmt::format("{} has changed, so the run goes on with its own copy", spec.file.path));
+  }
+
+  // The first step waits for the compiler, so the corpus and the weights are made ready meanwhile.
+  auto program = std::async(std::launch::async, Stepper::compile, training_graph(run, options, 0),
+                            std::ref(engine));
+  const TrainingData data = corpus.encode(run.codec, monitor.note);
+  run.target_lengths = data.target_lengths;
+  check_validation(run, options, data);
+  describe(run, monitor.note);
+
+  Loop loop(run, data, options, engine, monitor);
+  if (resuming) {
+    loop.restore();
+  } else {
+    loop.initialise(init);
+  }
+  loop.use(program.get());
+  if (!resuming) {
+    // The checkpoint goes first: a model without one is never resumed.
+    fs::remove(folder / kCheckpointFile);
+    fs::remove(folder / kModelFile);
+    save_run(folder, run);
+  }
+  return loop.run();
+}
+
+}  // namespace heed::runtime
