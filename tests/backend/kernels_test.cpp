@@ -1,0 +1,223 @@
+// Compiled kernels at the sizes and values where generators go wrong.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "ir/builder.h"
+#include "ir/compiled.h"
+#include "ir/elementwise.h"
+#include "runtime/compile.h"
+#include "runtime/core/executable.h"
+#include "runtime/interpreter.h"
+#include "tests/support/compare.h"
+#include "tests/support/random_program.h"
+
+namespace heed::test {
+namespace {
+
+using namespace ir;
+using runtime::Precision;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+class Kernels : public testing::Test {
+ protected:
+  Kernels() {
+    graph_.lengths = {"S", "T"};
+    graph_.add_index("s", 0);
+    graph_.add_index("t", 1);
+  }
+
+  runtime::Arrays run(const runtime::Feed& feed, const runtime::CompileOptions& options) {
+    return runtime::evaluate(runtime::compile(graph_, options), feed, team_);
+  }
+  runtime::Arrays reference(const runtime::Feed& feed, bool gradients = true) const {
+    return runtime::interpret(
+        passes::unoptimised(graph_, {.gradients = gradients, .input_gradients = true}), feed);
+  }
+  void set_loss(Value x) {
+    const Type type = b_.type(x);
+    graph_.outputs = {{"loss", b_.sum(x, default_labels(type.shape.size()), "", type.rows), true}};
+  }
+
+  static constexpr IndexId kS = 1;
+  static constexpr IndexId kT = 2;
+  const runtime::CompileOptions exact_{
+      .gradients = true, .input_gradients = true, .precision = Precision::F32};
+  Graph graph_;
+  Builder b_{graph_};
+  runtime::Team team_{2};
+};
+
+TEST_F(Kernels, ElementwiseFunctionsMatchTheMathsLibrary) {
+  std::vector<double> values{0,   kInfinity, -kInfinity, NAN, 1e30, -1e30, 87, -87,
+                             100, -100,      2,          -2,  3,    -3,    0.5};
+  for (int i = -120; i <= 40; ++i)
+    values.insert(values.end(), {std::pow(1.11F, i), -std::pow(1.11F, i)});
+  for (double& value : values) value = static_cast<float>(value);
+  const auto size = static_cast<std::int64_t>(values.size());
+  runtime::Feed feed{{1, {{1}, {1}}}};
+  std::vector<Value> operands;
+  for (const char* name : {"x", "y", "z"}) {
+    operands.push_back(b_.parameter(name, {size}));
+    feed.arrays[name] = {{size}, values};
+    std::rotate(values.begin(), values.begin() + 7, values.end());
+  }
+  for (const Elementwise& row : elementwise_table()) {
+    graph_.outputs.push_back(
+        {std::string(row.name),
+         b_.map(row.function, {operands.begin(), operands.begin() + row.arity})});
+  }
+  const runtime::Arrays actual = run(feed, {});
+  for (const auto& [name, expected] : reference(feed, false)) {
+    const bool periodic = name == "sin" || name == "cos";
+    for (std::int64_t i = 0; i < size; ++i) {
+      const double x = feed.arrays["x"].values[i];
+      const double y = feed.arrays["y"].values[i];
+      // A float that large has no phase left, and IEEE gives pow special values at the infinities.
+      if ((periodic && std::abs(x) > 1e4) || (name == "pow" && !std::isfinite(x + y))) continue;
+      const double wanted = static_cast<float>(expected.values[i]);
+      const double got = actual.at(name).values[i];
+      const double bound =
+          periodic ? 1e-6 : std::abs(wanted) * (name == "pow" ? 2e-5 : 1e-6) + 1e-37;
+      EXPECT_TRUE(got == wanted || (std::isnan(got) && std::isnan(wanted)) ||
+                  std::abs(got - wanted) <= bound)
+          << name << "(" << x << ", " << y << ") is " << got << ", not " << wanted;
+    }
+  }
+}
+
+// Several blocks of rows, of columns and of the summed axis, each with a ragged end.
+TEST_F(Kernels, LargeProductsOfOddSizes) {
+  const Value x = b_.input("x", {Element::F32, {kS}, {531}});
+  set_loss(b_.map(Function::Sin, {b_.mul(b_.dot(b_.parameter("w", {277, 531}), "nk", x, "k", "n"),
+                                         b_.constant(0.1))}));
+  const runtime::Feed feed = random_feed(graph_, {5, {{55, 1, 17, 54, 30}, {1, 1, 1, 1, 1}}}, 1);
+  const runtime::Arrays expected = reference(feed);
+  for (runtime::CompileOptions options = exact_; const char* cpu : {"native", "x86-64"}) {
+    options.cpu = cpu;
+    options.precision = Precision::F32;
+    EXPECT_TRUE(agree(run(feed, options), expected, 1e-5)) << cpu;
+    options.precision = Precision::BF16;
+    EXPECT_TRUE(agree(run(feed, options), expected, 1e-2)) << cpu;
+  }
+}
+
+TEST_F(Kernels, SaturatedScoresAndLogits) {
+  const Value memory = b_.input("memory", {Element::F32, {kS}, {19}});
+  const Value query = b_.input("query", {Element::F32, {kT}, {19}});
+  const Value score = b_.mul(b_.dot(query, "i", memory, "i", ""), b_.constant(1e6));
+  const Value context = b_.dot(b_.softmax(score, kS), "", memory, "i", "i", {kS});
+  set_loss(b_.cross_entropy(b_.mul(context, b_.constant(1e4)),
+                            b_.input("id", {Element::I32, {kT}, {}})));
+  const runtime::Feed feed = random_feed(graph_, {3, {{7, 1, 4}, {1, 5, 3}}}, 2);
+  EXPECT_TRUE(agree(run(feed, exact_), reference(feed), 1e-4));
+}
+
+TEST_F(Kernels, TheUntakenSideOfASelectSendsNoNan) {
+  const Value x = b_.input("x", {Element::F32, {kS}, {9}});
+  const Value logs = b_.map(Function::Log, {x});
+  const Value all_positive = b_.map(
+      Function::Less,
+      {b_.reduce(op::Reduce::Kind::Max, b_.map(Function::Neg, {x}), "i", "", {}), b_.constant(0)});
+  const Value zero = b_.constant(0);
+  set_loss(b_.add(
+      b_.select(b_.map(Function::Less, {zero, x}), b_.map(Function::Sqrt, {x}), zero),
+      b_.select(all_positive, b_.dot(b_.parameter("w", {9, 9}), "nk", logs, "k", "n"), zero)));
+  const runtime::Feed feed = random_feed(graph_, {2, {{3, 2}, {1, 1}}}, 3);
+  // `agree` fails on any NaN.
+  EXPECT_TRUE(agree(run(feed, exact_), reference(feed), 1e-4));
+}
+
+TEST_F(Kernels, AnIdOutsideItsTableIsAnError) {
+  graph_.files = {"mine.heed"};
+  b_.locate({0, 7, 3});
+  set_loss(b_.gather(b_.parameter("positions", {4, 2}), b_.convert(b_.position(kS), Element::I32)));
+  const runtime::Feed feed = random_feed(graph_, {2, {{2, 5}, {1, 1}}}, 4);
+  const auto error = testing::ThrowsMessage<UserError>(
+      "mine.heed:7:3: index 4 is outside `positions`, which has 4 entries");
+  EXPECT_THAT([&] { run(feed, exact_); }, error);
+  EXPECT_THAT([&] { reference(feed); }, error);
+}
+
+TEST_F(Kernels, DropoutKeepsItsShareAndDrawsAfresh) {
+  const Value ones = b_.filled(1, {.shape = {1000}});
+  graph_.outputs = {{"first", b_.dropout(ones, 0.3, {kS})},
+                    {"second", b_.dropout(ones, 0.3, {kS})}};
+  const auto compiled = runtime::compile(graph_, {});
+  runtime::Feed feed{{2, {{20, 20}, {1, 1}}}, {}, 5};
+  runtime::Arrays masks = runtime::evaluate(compiled, feed, team_);
+  feed.key = 6;
+  const std::vector<double> next_run = runtime::evaluate(compiled, feed, team_)["first"].values;
+  const std::vector<double>& mask = masks["first"].values;
+  const std::vector<double>& second = masks["second"].values;
+  EXPECT_NEAR(std::accumulate(mask.begin(), mask.end(), 0.0) / 40000, 1, 0.015);
+  // Independent masks of mean 1 have a mean product of 1; equal ones have 1 / 0.7.
+  const auto overlap = [&](const double* other) {
+    return std::inner_product(mask.begin(), mask.begin() + 20000, other, 0.0) / 20000;
+  };
+  for (const double* other : {&mask[1], &mask[1000], &mask[20000], next_run.data(), second.data()})
+    EXPECT_NEAR(overlap(other), 1, 0.03);
+}
+
+TEST_F(Kernels, LongSequences) {
+  const Value h = b_.open_carry(b_.filled(0, {.shape = {3}}), kS, false, {});
+  const Value next =
+      b_.map(Function::Tanh, {b_.add(b_.dot(b_.parameter("w", {3, 3}), "nk", h, "k", "n"),
+                                     b_.input("x", {Element::F32, {kS}, {3}}))});
+  b_.close_carry(h, next);
+  set_loss(next);
+  const runtime::Feed feed = random_feed(graph_, {2, {{3000, 1}, {1, 1}}}, 7);
+  EXPECT_TRUE(agree(run(feed, exact_), reference(feed), 1e-4));
+}
+
+// Each beam sums its own inputs, by a carry and over its past, and swaps ancestors after each step.
+TEST_F(Kernels, BeamsTakeOverTheirParentsState) {
+  graph_.stepped = kT;
+  const IndexId prefix = graph_.add_index("u", 1, kT);
+  const Value x = b_.input("previous", {Element::F32, {kT}, {}});
+  const Value before = b_.open_carry(b_.constant(0), kT, false, {});
+  b_.close_carry(before, b_.add(before, x));
+  graph_.outputs = {{"carried", b_.mul(b_.add(before, x), b_.constant(2))},
+                    {"cached", b_.sum(b_.rename(b_.add(x, x), {{kT, prefix}}), {prefix})}};
+  runtime::Executable program(runtime::compile(graph_, {.beams = true}), team_);
+  program.resize({2, {{1, 1}, {4, 4}, {3, 3}}});
+  program.poison();
+  program.run();
+  const std::vector<std::int32_t> parents{2, 0, 0, 1, 1, 2};
+  std::vector<float> sums(6);
+  for (int step = 0; step < 4; ++step) {
+    for (int i = 0; i < 6; ++i)
+      sums[i] += 2 * (*program.view("previous").at<float>({i / 3, step, i % 3}) =
+                          static_cast<float>(10 * step + i));
+    program.step(step);
+    const std::vector<float> old = sums;
+    for (int i = 0; i < 6; ++i) {
+      for (const char* name : {"carried", "cached"})
+        EXPECT_EQ(*program.view(name).at<float>({i / 3, step, i % 3}), old[i]) << name;
+      sums[i] = old[i / 3 * 3 + parents[i]];
+    }
+    program.reorder(step, parents);
+  }
+}
+
+TEST(Team, RunsEachTaskOnce) {
+  runtime::Team team(4);
+  for (int round = 0; round < 500; ++round) {
+    std::vector<int> counts(round % 23);
+    int* const data = counts.data();
+    team.run(
+        std::ssize(counts),
+        [](const void* context, std::int64_t task, int) {
+          ++(*static_cast<int* const*>(context))[task];
+        },
+        static_cast<const void*>(&data));
+    EXPECT_THAT(counts, testing::Each(1));
+  }
+}
+
+}  // namespace
+}  // namespace heed::test

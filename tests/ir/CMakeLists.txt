@@ -1,0 +1,1 @@
+heed_test(ir_test heed_test_support)
