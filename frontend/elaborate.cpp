@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "frontend/calls.h"
-#include "frontend/dependence.h"
 #include "frontend/expressions.h"
+#include "frontend/review.h"
 #include "frontend/statements.h"
 
 namespace heed::frontend {
@@ -82,15 +82,13 @@ const Routine& named_entry(Context& context, const std::string& name) {
   const Binding* binding = context.file.find(name);
   const Routine* const* routine =
       binding == nullptr ? nullptr : binding->value.as<const Routine*>();
-  if (routine != nullptr && (*routine)->kind != Routine::Kind::Layer) return **routine;
+  if (routine != nullptr) return **routine;
   std::vector<std::string> functions;
   for (const auto& [other, entry] : context.file.names) {
-    const auto* candidate = entry.value.as<const Routine*>();
-    if (candidate != nullptr && (*candidate)->kind == Routine::Kind::Function)
-      functions.push_back(other);
+    if (entry.value.is<const Routine*>()) functions.push_back(other);
   }
   throw error({}, "there is no function `{}` to run", name)
-      .note(functions.empty() ? "the spec has no `fn`" : "the spec has " + join(functions))
+      .note("the spec has " + (functions.empty() ? "none" : join(functions)))
       .help(did_you_mean(name, functions));
 }
 
@@ -181,9 +179,7 @@ void declare_inputs(Context& context, Scope& scope, const Routine& entry) {
   for (const Formal& formal : entry.inputs) {
     Value value;
     context.attempt(formal.name.span, [&] {
-      if (formal.name.text == "previous" && entry.kind == Routine::Kind::Model) {
-        throw error(formal.name.span, "`previous` is kept for the decoder's input");
-      }
+      check_not_reserved(context, formal.name.text, formal.name.span);
       value = formal.fallback && !formal.type ? evaluate(context, scope, *formal.fallback).value
                                               : Value{make_input(context, scope, formal)};
     });
@@ -245,51 +241,31 @@ std::optional<ir::Value> run_model(Context& context, Scope& scope, const Routine
   return loss;
 }
 
-void check_names(Context& context) {
-  Diagnostics& diagnostics = context.out.diagnostics;
-  for (const auto& [where, name] : context.vars) {
-    if (context.carried.contains(where)) continue;
-    diagnostics.report(
-        error(where, "no loop assigns the `var` `{}`", name).help("leave out `var`"));
-  }
-  for (const auto& [where, name] : context.locals) {
-    if (context.used.contains(where)) continue;
-    diagnostics.report(error(where, "`{}` is never used", name)
-                           .help("if that is meant, start its name with `_`")
-                           .as_warning());
-  }
-}
-
-void check_gradients(Elaboration& out, ir::Value loss) {
-  constexpr std::size_t kMostNames = 4;
-  const std::vector<bool> reached = gets_gradient(out.graph, loss);
-  std::map<Span, std::vector<std::string>> idle;
-  for (std::size_t i = 0; i < out.parameters.size(); ++i) {
-    const Parameter& parameter = out.interface.parameters[i];
-    if (parameter.frozen || reached[out.parameters[i].node]) continue;
-    std::vector<std::string>& names = idle[out.parameters[i].where];
-    if (names.size() <= kMostNames) {
-      names.push_back(names.size() < kMostNames ? fmt::format("`{}`", parameter.name) : "...");
+// A layer that is the entry is constructed with its defaults.
+void declare_options(Context& context, Scope& scope, const Routine& entry) {
+  for (const Formal& option : entry.options) {
+    if (!option.fallback) {
+      throw error(option.name.span, "`{}` needs a default, for its layer to run on its own",
+                  option.name.text)
+          .help("or construct the layer in a `fn`, and run that");
     }
-  }
-  for (const auto& [where, names] : idle) {
-    out.diagnostics.report(error(where, "no gradient reaches {}", join(names))
-                               .help("if that is meant, declare it `frozen`")
-                               .as_warning());
+    declare(scope, option.name, evaluate(context, scope, *option.fallback).value, Role::Fixed);
   }
 }
 
-void run_entry(Context& context, const Routine& entry) {
+void run_entry(Context& context, const Program& program) {
+  const Routine& entry = find_entry(context, program);
   context.out.interface.name = entry.name.text;
   const Pushed pushed(context.frames, Frame{.routine = &entry, .declaring = true});
-  Scope scope{&context.home(entry)};
+  Scope options{&context.home(entry)};
+  declare_options(context, options, entry);
+  Scope scope{&options};
   declare_inputs(context, scope, entry);
   const std::optional<ir::Value> loss = entry.kind == Routine::Kind::Model
                                             ? run_model(context, scope, entry)
                                             : run_function(context, scope, entry);
   context.unless_failed();
-  check_names(context);
-  if (loss) check_gradients(context.out, *loss);
+  review(context, program, loss);
 }
 
 }  // namespace
@@ -304,7 +280,7 @@ Elaboration elaborate(const Program& program, const Request& request) {
     declare_builtins(context.library);
     declare_modules(context, context.library, program.library);
     declare_modules(context, context.file, program.modules);
-    context.attempt(program.start, [&] { run_entry(context, find_entry(context, program)); });
+    context.attempt(program.start, [&] { run_entry(context, program); });
   } catch (const Abandoned&) {
     require(out.diagnostics.failed(), "a spec was abandoned without a reason");
   }

@@ -9,18 +9,6 @@ namespace {
 
 using Kind = Expr::Kind;
 
-Diagnostic unknown_name(const Scope& scope, const Expr& name) {
-  for (const Scope* outer = &scope; outer != nullptr; outer = outer->parent) {
-    if (const auto lost = outer->expired.find(name.text); lost != outer->expired.end()) {
-      return error(name.span, "`{}` does not outlive its loop", name.text)
-          .declared(name.text, lost->second)
-          .help("carry it with `var`, or collect every step, as in `x[s] = ...`");
-    }
-  }
-  return error(name.span, "unknown name `{}`", name.text)
-      .help(did_you_mean(name.text, scope.visible_names()));
-}
-
 Value name(Context& context, Scope& scope, const Expr& expr) {
   const Value& value = look_up(context, scope, expr);
   if (const auto* collected = value.as<Collected>()) throw still_collecting(expr, *collected);
@@ -140,9 +128,21 @@ Operands evaluate(Context& context, Scope& scope, std::span<const Expr> exprs) {
   return all;
 }
 
+Diagnostic unknown_name(const Scope& scope, const Name& name) {
+  for (const Scope* outer = &scope; outer != nullptr; outer = outer->parent) {
+    if (const auto lost = outer->expired.find(name.text); lost != outer->expired.end()) {
+      return error(name.span, "`{}` does not outlive its loop", name.text)
+          .declared(name.text, lost->second)
+          .help("carry it with `var`, or collect every step, as in `x[s] = ...`");
+    }
+  }
+  return error(name.span, "unknown name `{}`", name.text)
+      .help(did_you_mean(name.text, scope.visible_names()));
+}
+
 const Value& look_up(Context& context, Scope& scope, const Expr& name) {
   const Binding* binding = scope.find(name.text);
-  if (binding == nullptr) throw unknown_name(scope, name);
+  if (binding == nullptr) throw unknown_name(scope, {name.text, name.span});
   if (binding->value.is<Poison>()) throw Poisoned{};
   context.used.insert(binding->where);
   return binding->value;

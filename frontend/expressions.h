@@ -14,6 +14,7 @@ Operand evaluate(Context& context, Scope& scope, const Expr& expr);
 Operands evaluate(Context& context, Scope& scope, std::span<const Expr> exprs);
 // The value of a name, even if a loop is still collecting it.
 const Value& look_up(Context& context, Scope& scope, const Expr& name);
+Diagnostic unknown_name(const Scope& scope, const Name& name);
 Diagnostic still_collecting(const Expr& name, const Collected& collected);
 // Of an `if`.
 bool condition(Context& context, Scope& scope, const Expr& expr);

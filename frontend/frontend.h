@@ -33,7 +33,7 @@ struct Settings {
   std::optional<std::map<std::string, ir::Shape>> weight_shapes;
   // If given, stands in for the built-in library, so that a saved run never changes its meaning.
   std::optional<std::vector<SourceFile>> library;
-  std::string function;  // If given, the entry is this function, not the spec's model.
+  std::string function;  // If given, the entry is this function or layer, not the spec's model.
 };
 
 struct Initialiser {

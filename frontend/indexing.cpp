@@ -28,7 +28,7 @@ class RangeFinder {
  public:
   RangeFinder(Context& context, Scope& scope, const Expr& body, std::set<std::string> unbound)
       : context_(context), scope_(scope), body_(body), unbound_(std::move(unbound)) {
-    for (const Name& inner : context.mentions(body).written) unbound_.insert(inner.text);
+    for (const Name& inner : context.mentions(body).indices) unbound_.insert(inner.text);
   }
 
   // Tensors with names come first, since finding the axes of others means evaluating them twice.
@@ -171,11 +171,13 @@ Tensor read(Context& context, Scope& scope, Tensor x, std::span<const Expr> subs
   const Span whole = context.here;
   // Neighbouring indices are applied at once, so that a transpose needs no index to go through.
   Indices pending;
+  const auto settled = [&] {
+    return pending.empty() ? x : at(context.space, x, std::exchange(pending, {}));
+  };
   for (const Expr& expr : subscripts) {
     const Axis axis = x.dims[pending.size()].axis;
     if (const auto window = as_window(context, scope, expr, axis)) {
-      x = read_window(context, scope, expr, at(context.space, x, std::exchange(pending, {})),
-                      *window);
+      x = read_window(context, scope, expr, settled(), *window);
       continue;
     }
     if (expr.kind == Kind::Name && scope.find(expr.text) == nullptr) {
@@ -187,8 +189,7 @@ Tensor read(Context& context, Scope& scope, Tensor x, std::span<const Expr> subs
     context.locate(whole);
     const auto* index = place.value.as<Index>();
     if (index == nullptr) {
-      x = read_place(context, pending.empty() ? x : at(context.space, x, pending), place);
-      pending.clear();
+      x = read_place(context, settled(), place);
     } else if (index->axis == axis) {
       pending.push_back(*index);
     } else {
@@ -197,7 +198,7 @@ Tensor read(Context& context, Scope& scope, Tensor x, std::span<const Expr> subs
           .help(fmt::format("to use it as a plain number, write `position({})`", expr.text));
     }
   }
-  return pending.empty() ? x : at(context.space, x, pending);
+  return settled();
 }
 
 // Of a stack or a tuple.

@@ -200,6 +200,7 @@ void declare_parameters(Context& context, Scope& scope, const stmt::Param& param
     context.locate(name.span);
     context.spend(1);
     const std::string path = context.frame().path + name.text;
+    check_not_reserved(context, path, name.span);
     const Indices dims = context.space.ascending(axes);
     const ir::Value node = context.space.build.parameter(path, sizes, frozen);
     store_fixed(context, scope, name, {Tensor{node, dims, dims}});

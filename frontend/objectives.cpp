@@ -11,6 +11,7 @@ namespace {
 using ir::Element;
 
 constexpr int kStartId = 2;
+constexpr const char* kPrevious = "previous";
 
 // Claims the model's one objective, and returns the input that it predicts.
 Tensor claim_target(Context& context, Task task, std::string_view word, const Name& target) {
@@ -100,7 +101,7 @@ class Feedback {
     const Mode mode = context.request.mode;
     forcing_ = mode == Mode::Train || mode == Mode::Run ? forcing : 1;
     if (mode == Mode::Predict) {
-      previous_ = build_.input("previous", {Element::I32, {step}});
+      previous_ = build_.input(kPrevious, {Element::I32, {step}});
       context.out.graph.stepped = step;
       return;
     }
@@ -208,6 +209,11 @@ void run_classify(Context& context, Scope& scope, const stmt::Classify& classify
     }
   }
   score(context, logits, target, smoothing, rows(target.dims));
+}
+
+void check_not_reserved(const Context& context, const std::string& name, Span where) {
+  if (name != kPrevious || context.frames[0].routine->kind != Routine::Kind::Model) return;
+  throw error(where, "`{}` is kept for the decoder's input", name);
 }
 
 void add_loss(Context& context, Scope& scope, const stmt::AddLoss& loss) {

@@ -175,7 +175,8 @@ void store(Context& context, Scope& scope, const Name& name, Value value, Role r
     if (seen->role == Role::Var && role == Role::Local && value.is<Tensor>()) {
       return update_var(name, *seen, *value.as<Tensor>(), !own);
     }
-    if (own && seen->role != Role::Local) throw redeclared(name, seen->where);
+    if (own && (seen->role != Role::Local || role == Role::Fixed))
+      throw redeclared(name, seen->where);
     if (!own && scope.is_loop && !seen->value.is_code()) {
       const bool could_carry =
           seen->role == Role::Local && role == Role::Local && value.is<Tensor>();

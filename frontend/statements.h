@@ -48,6 +48,8 @@ void declare_parameters(Context& context, Scope& scope, const stmt::Param& param
 void run_generate(Context& context, Scope& scope, const Statement& statement);
 void run_emit(Context& context, Scope& scope, const stmt::Emit& emit);
 void run_classify(Context& context, Scope& scope, const stmt::Classify& classify);
+// Throws if an input or parameter of a model has the name of the decoder's own input.
+void check_not_reserved(const Context& context, const std::string& name, Span where);
 void add_loss(Context& context, Scope& scope, const stmt::AddLoss& loss);
 
 }  // namespace heed::frontend

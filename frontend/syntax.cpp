@@ -47,22 +47,24 @@ std::vector<const Block*> blocks(const Statement& statement) {
   return {};
 }
 
-void gather(const Expr& expr, bool with_binders, Mentions& found) {
+void gather(const Expr& expr, Mentions& found) {
   walk(expr, [&](const Expr& part) {
     ++found.size;
     if (part.kind == Expr::Kind::Name) found.read.push_back({part.text, part.span});
-    if (part.kind == Expr::Kind::Binder && with_binders) {
-      found.written.push_back({part.text, part.span});
-    }
+    if (part.kind == Expr::Kind::Binder) found.indices.push_back({part.text, part.span});
   });
 }
 
 void gather(const Statement& statement, Mentions& found) {
-  for (const Expr* expr : expressions(statement)) gather(*expr, false, found);
+  for (const Expr* expr : expressions(statement)) gather(*expr, found);
   if (const auto* assign = statement.as<stmt::Assign>()) {
     for (const Target& target : assign->targets) found.written.push_back(target.name);
   } else if (const auto* param = statement.as<stmt::Param>()) {
     found.written.insert(found.written.end(), param->names.begin(), param->names.end());
+  } else if (const auto* loop = statement.as<stmt::For>()) {
+    found.indices.push_back(loop->index);
+  } else if (const auto* generate = statement.as<stmt::Generate>()) {
+    found.indices.insert(found.indices.end(), {generate->previous, generate->step});
   }
   for (const Block* block : blocks(statement)) {
     for (const Statement& inner : *block) gather(inner, found);
@@ -79,13 +81,32 @@ void walk(const Expr& expr, const std::function<void(const Expr&)>& visit) {
 
 Mentions mentions(const Expr& expr) {
   Mentions found;
-  gather(expr, true, found);
+  gather(expr, found);
   return found;
 }
 
 Mentions mentions(const Statement& statement) {
   Mentions found;
   gather(statement, found);
+  return found;
+}
+
+Mentions mentions(const Routine& routine) {
+  Mentions found;
+  for (const std::vector<Formal>* formals : {&routine.options, &routine.inputs}) {
+    for (const Formal& formal : *formals) {
+      found.written.push_back(formal.name);
+      if (formal.fallback) gather(*formal.fallback, found);
+      if (!formal.type) continue;
+      std::vector<Expr> axes = formal.type->axes;
+      if (formal.type->ids) axes.push_back(*formal.type->ids);
+      for (const Expr& axis : axes) {
+        if (axis.kind == Expr::Kind::Name) found.written.push_back({axis.text, axis.span});
+        gather(axis, found);
+      }
+    }
+  }
+  for (const Statement& statement : routine.body) gather(statement, found);
   return found;
 }
 

@@ -157,11 +157,14 @@ void walk(const Expr& expr, const std::function<void(const Expr&)>& visit);
 // The names that occur in a piece of syntax, with repeats.
 struct Mentions {
   std::vector<Name> read;
-  std::vector<Name> written;  // What a statement assigns; the indices that an expression binds.
+  std::vector<Name> written;  // Declared or assigned.
+  std::vector<Name> indices;  // Bound by a definition, a reduction or a loop.
   int size = 0;               // Of the syntax, in nodes.
 };
 
 Mentions mentions(const Expr& expr);
 Mentions mentions(const Statement& statement);
+// A name that stands alone in a type counts as written, since a call may bind it.
+Mentions mentions(const Routine& routine);
 
 }  // namespace heed::frontend

@@ -1,0 +1,208 @@
+// Holds every model to the same model in PyTorch (see make_reference.py).
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <set>
+
+#include "frontend/frontend.h"
+#include "runtime/io/safetensors.h"
+#include "tests/frontend/engines.h"
+
+namespace heed::test {
+namespace {
+
+using frontend::Mode;
+using runtime::Array;
+using runtime::Arrays;
+
+constexpr double kTolerance = 1e-4;
+const std::filesystem::path kRoot = HEED_SOURCE_DIR;
+const std::filesystem::path kFolder = kRoot / "tests/models/reference";
+
+Arrays with_prefix(const Arrays& arrays, const std::string& prefix) {
+  Arrays found;
+  for (const auto& [name, array] : arrays) {
+    if (name.starts_with(prefix)) found[name.substr(prefix.size())] = array;
+  }
+  return found;
+}
+
+// The axes are not set, so that they have to be found from the weights.
+frontend::Model load_model(const io::TensorFile& file) {
+  frontend::Settings settings;
+  settings.weight_shapes.emplace();
+  for (const auto& [name, array] : with_prefix(io::to_arrays(file), "weight.")) {
+    settings.weight_shapes->emplace(name, array.shape);
+  }
+  for (const auto& [name, value] : file.metadata) {
+    if (name == "fn") {
+      settings.function = value;
+    } else if (name != "spec") {
+      settings.overrides.emplace_back(name, value);
+    }
+  }
+  return {frontend::read_source(kRoot / file.metadata.at("spec")), settings};
+}
+
+struct Reference {
+  explicit Reference(const std::string& name)
+      : Reference(io::read_safetensors(kFolder / (name + ".safetensors"))) {}
+
+  explicit Reference(const io::TensorFile& file) : model(load_model(file)) {
+    const Arrays arrays = io::to_arrays(file);
+    expected = with_prefix(arrays, "output.");
+    feed.arrays = with_prefix(arrays, "weight.");
+    feed.arrays.merge(with_prefix(arrays, "input."));
+    feed.batch.lengths.resize(model.interface().lengths.size());
+    for (const frontend::Input& input : model.interface().inputs) {
+      if (input.lengths.empty()) continue;
+      const std::vector<double>& lengths = arrays.at("length." + input.name).values;
+      feed.batch.lengths[input.lengths[0]].assign(lengths.begin(), lengths.end());
+      feed.batch.size = std::ssize(lengths);
+    }
+  }
+
+  frontend::Model model;
+  runtime::Feed feed;
+  Arrays expected;
+};
+
+double norm(const std::vector<double>& values) {
+  double total = 0;
+  for (const double value : values) total += value * value;
+  return std::sqrt(total);
+}
+
+// `floor` gives a scale to what should be zero, such as the gradient of a key's bias.
+void expect_close(const Arrays& got, const Arrays& expected, const std::string& name,
+                  double floor = 0) {
+  ASSERT_TRUE(got.contains(name)) << name;
+  const Array& wanted = expected.at(name);
+  ASSERT_EQ(got.at(name).shape, wanted.shape) << name;
+  std::vector<double> difference = got.at(name).values;
+  for (std::size_t i = 0; i < difference.size(); ++i) difference[i] -= wanted.values[i];
+  EXPECT_LE(norm(difference), kTolerance * (norm(wanted.values) + floor)) << name;
+}
+
+// What the decoder reads at each step, if each choice is the reference's.
+Array previous_of(Array target) {
+  constexpr double kStartId = 2;
+  const std::int64_t steps = target.shape[1];
+  for (std::int64_t i = std::ssize(target.values) - 1; i >= 0; --i) {
+    target.values[i] = i % steps == 0 ? kStartId : target.values[i - 1];
+  }
+  return target;
+}
+
+std::vector<std::string> reference_names(bool with_logits) {
+  std::set<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(kFolder)) {
+    if (!with_logits || io::read_safetensors(entry.path()).tensors.contains("output.logits")) {
+      names.insert(entry.path().stem());
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+using Case = std::tuple<std::string, Engine>;
+
+std::string case_name(const testing::TestParamInfo<Case>& info) {
+  return std::get<0>(info.param) + "_" + name_of(std::get<1>(info.param));
+}
+
+auto cases(bool with_logits) {
+  return testing::Combine(testing::ValuesIn(reference_names(with_logits)),
+                          testing::Values(Engine::Interpreter, Engine::Jit));
+}
+
+using Training = testing::TestWithParam<Case>;
+
+TEST_P(Training, LossAndGradientsMatchPyTorch) {
+  const auto& [name, engine] = GetParam();
+  const Reference reference(name);
+  EXPECT_EQ(reference.model.warnings(), "");
+  const Arrays got = run(engine, reference.model.graph(Mode::Run), reference.feed, true);
+
+  double whole = 0;
+  for (const auto& entry : with_prefix(reference.expected, "grad.")) {
+    whole = std::hypot(whole, norm(entry.second.values));
+  }
+  for (const auto& entry : reference.expected) {
+    if (entry.first == "logits") continue;
+    expect_close(got, reference.expected, entry.first,
+                 entry.first.starts_with("grad.") ? 0.01 * whole : 0);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Models, Training, cases(false), case_name);
+
+using Prediction = testing::TestWithParam<Case>;
+
+// Compiled code takes a decoder one step at a time, through its cache.
+TEST_P(Prediction, GivesTheLogitsOfScoringAndOfPyTorch) {
+  const auto& [name, engine] = GetParam();
+  Reference reference(name);
+  const Arrays scored = run(engine, reference.model.graph(Mode::Score), reference.feed);
+  expect_close(scored, reference.expected, "logits");
+
+  const frontend::Interface& interface = reference.model.interface();
+  const Array target = reference.feed.arrays.extract(interface.target).mapped();
+  if (interface.task == frontend::Task::Generate) {
+    reference.feed.arrays["previous"] = previous_of(target);
+  }
+  expect_close(run(engine, reference.model.graph(Mode::Predict), reference.feed), scored, "logits");
+}
+
+INSTANTIATE_TEST_SUITE_P(Models, Prediction, cases(true), case_name);
+
+ir::Graph optimised_training(const std::string& name) {
+  return passes::optimise(Reference(name).model.graph(Mode::Train), {.gradients = true});
+}
+
+std::int64_t count_regions(const ir::Graph& graph, ir::Region::Kind kind) {
+  return std::ranges::count(graph.regions, kind, &ir::Region::kind);
+}
+
+// The backward pass may take several kernels, since what feeds no carry leaves the loop.
+TEST(Models, EveryScoreFusesInBothDirections) {
+  for (const std::string& name : reference_names(true)) {
+    if (!name.starts_with("score_")) continue;
+    const ir::Graph graph = optimised_training(name);
+    EXPECT_EQ(count_regions(graph, ir::Region::Kind::Attention), 1) << name;
+    EXPECT_GE(count_regions(graph, ir::Region::Kind::AttentionGrad), 1) << name;
+  }
+}
+
+TEST(Models, TheTransformerTrainsInParallelOverTime) {
+  const ir::Graph graph = optimised_training("transformer");
+  EXPECT_EQ(count_regions(graph, ir::Region::Kind::Scan), 0);
+  EXPECT_EQ(count_regions(graph, ir::Region::Kind::ReverseScan), 0);
+  EXPECT_EQ(count_regions(graph, ir::Region::Kind::Attention), 9);
+}
+
+// A key is projected once, at its own step, and is then read from the cache.
+TEST(Models, TheTransformerProjectsNoPastStepAgain) {
+  const ir::Graph graph = passes::optimise(Reference("transformer").model.graph(Mode::Predict), {});
+  int products = 0;
+  for (const ir::Node& node : graph.nodes) {
+    if (!graph.is_product(node)) continue;
+    ++products;
+    for (const ir::IndexId row : node.type.rows.list())
+      EXPECT_FALSE(graph.indices[row].parent) << node.name;
+  }
+  EXPECT_GT(products, 0);
+}
+
+TEST(Models, EachHasAReferenceAndChecksWithoutWarnings) {
+  for (const auto& entry : std::filesystem::directory_iterator(kRoot / "models")) {
+    if (entry.path().extension() != ".heed") continue;
+    EXPECT_TRUE(exists(kFolder / entry.path().filename().replace_extension(".safetensors")))
+        << entry.path();
+    EXPECT_EQ(frontend::Model(frontend::read_source(entry.path()), {}).warnings(), "");
+  }
+}
+
+}  // namespace
+}  // namespace heed::test
