@@ -32,6 +32,7 @@ llvm::Type* vector_of(llvm::Type* element, int count) {
 
 Element element_of(const llvm::Value* value) {
   const llvm::Type* type = value->getType()->getScalarType();
+  if (type->isIntegerTy(8)) return Element::I8;
   return type->isFloatTy() ? Element::F32 : type->isIntegerTy(16) ? Element::BF16 : Element::I32;
 }
 
@@ -268,7 +269,9 @@ void Code::store(Int address, Lanes value, Tag tag, std::int64_t stride) {
 Lanes Code::constant(double value, Element element) {
   const double rounded = ir::convert(value, element);
   if (element == Element::F32) return lanes(llvm::ConstantFP::get(state_->b.getFloatTy(), rounded));
-  if (element == Element::I32) return lanes(state_->b.getInt32(static_cast<std::int32_t>(rounded)));
+  if (element != Element::BF16)
+    return lanes(
+        llvm::ConstantInt::getSigned(state_->type(element, 1), static_cast<std::int64_t>(rounded)));
   return lanes(
       state_->b.getInt16(std::bit_cast<std::uint32_t>(static_cast<float>(rounded)) >> 16U));
 }
@@ -348,11 +351,23 @@ Lanes Code::convert(Lanes value, Element element) {
   const int n = count(value);
   llvm::Type* reals = state_->type(Element::F32, n);
   if (from == element) return value;
-  if (from == Element::I32) return convert(lanes(b.CreateSIToFP(raw(value), reals)), element);
+  if (from == Element::I32 || from == Element::I8)
+    return convert(lanes(b.CreateSIToFP(raw(value), reals)), element);
   if (from == Element::BF16)
     return convert(lanes(b.CreateBitCast((resize({this, raw(value)}, 32) << 16).value, reals)),
                    element);
 
+  if (byte_size(element) == 1) {
+    // Moved up to be positive, where truncation rounds down. NaN fails the comparison.
+    const int lowest = element == Element::I8 ? -128 : 0;
+    const Lanes raised = apply(Instruction::Add, {value, constant(0.5 - lowest)});
+    const Lanes positive =
+        apply(Instruction::Select,
+              {apply(Instruction::Less, {constant(0), raised}), raised, constant(0)});
+    const Int whole{this, b.CreateFPToSI(raw(ir::lanes::min(positive, constant(255))),
+                                         state_->type(Element::I32, n))};
+    return lanes(resize(whole + lowest, 8).value);
+  }
   const Int is_nan{this, b.CreateFCmpUNO(raw(value), raw(value))};
   if (element == Element::I32) {
     const Lanes bounded = ir::lanes::min(ir::lanes::max(value, value.like(-ir::kLargestId)),
@@ -421,6 +436,22 @@ Lanes Code::multiply_add(Lanes sum, Lanes a, Lanes b, Element element) {
   if (element == Element::F32) return apply(Instruction::MulAdd, {a, b, sum});
   llvm::IRBuilder<>& builder = state_->b;
   const int n = count(sum);
+  if (element == Element::I8) {
+    const auto integers = [&](Lanes words) {
+      return Int{this, builder.CreateBitCast(raw(spread(words, n)), state_->type(Element::I32, n))};
+    };
+    Int total = integers(sum);
+    if (target_.native_int8) {
+      const auto id = n == 16 ? llvm::Intrinsic::x86_avx512_vpdpbusd_512
+                              : llvm::Intrinsic::x86_avx512_vpdpbusd_256;
+      total.value =
+          builder.CreateIntrinsic(id, {}, {total.value, integers(a).value, integers(b).value});
+    }
+    for (int shift = 0; shift < 32 && !target_.native_int8; shift += 8) {
+      total = total + (integers(a) >> shift & 255) * (((integers(b) >> shift & 255) ^ 128) - 128);
+    }
+    return lanes(builder.CreateBitCast(total.value, raw(sum)->getType()));
+  }
   if (target_.native_bf16) {
     const auto pairs = [&](Lanes words) {
       return builder.CreateBitCast(raw(spread(words, n)), vector_of(builder.getBFloatTy(), 2 * n));

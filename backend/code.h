@@ -79,8 +79,8 @@ inline Int within(Int a, IntOrConstant b) { return apply(IntOp::Below, a, b.like
 Int min(Int a, IntOrConstant b);
 inline Int ceil_div(Int a, IntOrConstant b) { return (a + b - 1) / b; }
 
-// One element, or a vector of them: float for F32, i16 for BF16, i32 for I32. A scalar that meets a
-// vector is repeated.
+// One element, or a vector of them: float for F32, else an integer of the same size. A scalar that
+// meets a vector is repeated.
 using Lanes = ir::Real;
 
 // Which array an address is in. Accesses with different tags never overlap.
@@ -153,7 +153,7 @@ class Code final : public ir::Arithmetic {
   // Combines all the lanes, in an order that depends on their number alone.
   Lanes fold(Lanes value, const std::function<Lanes(Lanes, Lanes)>& combine);
 
-  // Products work on 32-bit words, each one F32 or two BF16.
+  // Products work on 32-bit words, each one F32, two BF16 or four bytes. Sums of bytes are I32.
   Lanes as_words(Lanes value);
   // sum + a * b, for each word.
   Lanes multiply_add(Lanes sum, Lanes a, Lanes b, ir::Element element);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/compiled.h"
 #include "ir/elementwise.h"
 #include "ir/error.h"
 #include "ir/random.h"
@@ -42,42 +41,35 @@ Int Emitter::once(std::size_t offset, bool is_address) {
   return fields_[offset];
 }
 
-Point Emitter::bound_point() {
+Int Emitter::point_count() { return once(offsetof(Frame, point_count), false); }
+
+Point Emitter::point(Int number) {
   Point point;
   for (const IndexId index : kernel_.bound.list())
     point[index] = once(offsetof(Frame, positions) + index * sizeof(std::int64_t), false);
+  Int address = once(offsetof(Frame, points), true) + number * (4 * grid_.rows.size());
+  for (const IndexId index : grid_.order()) {
+    point[index] = code_.load_integer(address, 32);
+    address = address + 4;
+  }
   return point;
 }
 
-Int Emitter::extent(Rows rows) {
-  Int count = code_.integer(1);
-  for (const IndexId index : rows.list())
-    count = once(offsetof(Frame, extents) + index * sizeof(std::int64_t), false) * count;
-  return count;
+Range Emitter::own_points() {
+  const Int size = once(offsetof(Frame, points_per_task), false);
+  const Int first = task() / grid_.columns * size;
+  return {first, min(first + size, point_count())};
+}
+
+Int Emitter::extent(IndexId index) {
+  return once(offsetof(Frame, extents) + index * sizeof(std::int64_t), false);
 }
 
 Int Emitter::length(IndexId index, const Point& point) {
-  if (index == kBatch) return extent({kBatch});
+  if (index == kBatch) return extent(kBatch);
   if (const auto parent = graph_.indices[index].parent) return point.at(*parent) + 1;
   return code_.load_integer(
       once(offsetof(Frame, lengths) + index * sizeof(void*), true) + point.at(kBatch) * 4, 32);
-}
-
-Point Emitter::locate(Point point, const std::vector<IndexId>& order, Int number) {
-  for (std::size_t i = order.size(); i-- > 1;) {
-    point[order[i]] = number % extent({order[i]});
-    number = number / extent({order[i]});
-  }
-  if (!order.empty()) point[order[0]] = number;
-  return point;
-}
-
-Int Emitter::is_real(const Point& point) {
-  Int real = code_.integer(0) < 1;
-  for (const auto& [index, coordinate] : point) {
-    if (index != kBatch) real = real & (coordinate < length(index, point));
-  }
-  return real;
 }
 
 void Emitter::for_rows(Rows rows, const Point& point,
@@ -133,13 +125,14 @@ Int Emitter::base_address(Value value) {
 
 Int Emitter::row_address(Value value, const Point& point) {
   const Buffer& layout = buffer(value);
-  Int address = base_address(value);
+  Int address =
+      layout.whole_rows ? base_address(value) + whole_row_ * layout.row_bytes : base_address(value);
   Int stride = code_.integer(layout.row_bytes);
   const std::vector<IndexId> order = layout.rows.list();
   for (auto index = order.rbegin(); index != order.rend(); ++index) {
     const bool ring = layout.ring.has(*index);
     address = address + (ring ? point.at(*index) & 1 : point.at(*index)) * stride;
-    stride = ring ? stride * 2 : stride * extent({*index});
+    stride = ring ? stride * 2 : stride * extent(*index);
   }
   return address;
 }

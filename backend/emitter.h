@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "backend/code.h"
-#include "ir/plan.h"
+#include "ir/compiled.h"
 
 namespace heed::backend {
 
@@ -55,16 +55,18 @@ class Emitter {
   Int task() const { return code_.parameter(1); }
   Int scratch() const { return code_.parameter(2); }
 
-  // The positions of the loops around the kernel.
-  Point bound_point();
-  // How many points `rows` has, padding included.
-  Int extent(ir::Rows rows);
+  // Tasks see the points of the grid, which must be set first, by number.
+  void set_grid(const ir::Grid& grid) { grid_ = grid; }
+  const ir::Grid& grid() const { return grid_; }
+  Int point_count();
+  Point point(Int number);
+  // This task's points, which are never none.
+  Range own_points();
+  // Which of the rows in a whole_rows buffer is meant from here on.
+  void set_whole_row(Int row) { whole_row_ = row; }
+
   // How far `index` runs at this point.
   Int length(ir::IndexId index, const Point& point);
-  // Sets the coordinates of `order`, the last one fastest, to those of point number `number`.
-  Point locate(Point point, const std::vector<ir::IndexId>& order, Int number);
-  // Whether the point is in no padding.
-  Int is_real(const Point& point);
 
   // Visits each point of `rows` that is not padding.
   void for_rows(ir::Rows rows, const Point& point, const std::function<void(const Point&)>& body);
@@ -99,6 +101,7 @@ class Emitter {
   using Key = std::tuple<ir::Value, std::vector<std::pair<llvm::Value*, std::int64_t>>, int, int>;
 
   Int once(std::size_t offset, bool is_address);
+  Int extent(ir::IndexId index);
   Key key(ir::Value value, const Access& access);
   // The number of the first element in row-major order, and the distance between lanes.
   std::pair<Int, std::int64_t> flatten(const ir::Shape& shape, const Access& access);
@@ -112,6 +115,8 @@ class Emitter {
   const ir::Plan& plan_;
   const ir::Graph& graph_;
   const ir::Kernel& kernel_;
+  ir::Grid grid_;
+  Int whole_row_;
   std::map<std::size_t, Int> fields_;
   std::map<ir::Value, Int> bases_;
   std::map<Key, Lanes> known_;

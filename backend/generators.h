@@ -1,4 +1,4 @@
-// The kernel generators. Each emits the code of one task, and says how many tasks there are.
+// The kernel generators. Each emits the code of one task, and sets the emitter's grid.
 #pragma once
 
 #include "backend/emitter.h"
@@ -7,13 +7,17 @@
 namespace heed::backend {
 
 // Elementwise sweeps, reductions and attention: a task takes some rows through all of the sweeps.
-ir::Grid generate_rows(Emitter& emitter);
+void generate_rows(Emitter& emitter);
+
+// One of those sweeps, at one point of the kernel's rows. `range` limits its first feature axis.
+void emit_sweep(Emitter& emitter, const ir::Sweep& sweep, const Point& point,
+                const std::optional<Range>& range = {});
 
 // A matrix product and its epilogue.
-ir::Grid generate_product(Emitter& emitter);
+void generate_product(Emitter& emitter);
 
 // The right operand of a product, rearranged into panels.
-ir::Grid generate_pack(Emitter& emitter);
+void generate_pack(Emitter& emitter);
 
 // For generate_rows: a value that is not pointwise, at one point of its rows. `range` limits its
 // first feature axis, and starts at a multiple of `reduction_width`.
@@ -21,8 +25,8 @@ void emit_reduction(Emitter& emitter, ir::Value value, const Point& point,
                     const std::optional<Range>& range);
 int reduction_width(const Emitter& emitter, ir::Value value);
 
-// For generate_product too: word number `word` of some columns of a matrix, whose words run along
-// its rows if it has any, and else along its first axis. Padding gives zeros.
+// For generate_product too: word number `word` of some columns of a matrix. Words run along the
+// grid's points if it has rows, and else along its first axis. The last is filled with zeros.
 class WordReader {
  public:
   WordReader(Emitter& emitter, ir::Value matrix, ir::Element element, Int word);

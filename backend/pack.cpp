@@ -18,7 +18,7 @@ Lanes zip(Code& code, Lanes a, Lanes b, int first, int count) {
   return code.shuffle(a, b, picks);
 }
 
-// A square of vectors is transposed by zipping its halves together, once for each bit of its size.
+// A square of vectors is transposed by zipping its parts together, once for each bit of its size.
 std::vector<Lanes> transpose(Code& code, std::vector<Lanes> square) {
   const int size = static_cast<int>(square.size());
   for (int round = 1; round < size; round *= 2) {
@@ -42,9 +42,12 @@ class PackGenerator {
         lanes_(code_.target().lanes) {}
 
   // The source's columns are already neighbours.
-  Grid copy() {
+  void copy() {
     const Rows rows = node_.type.rows;
-    const Int words = ceil_div(rows.empty() ? code_.integer(node_.type.shape[0]) : e_.extent(rows),
+    const std::int64_t block = kWordsPerTask * per_word(element_);
+    e_.set_grid(rows.empty() ? Grid{.columns = ir::ceil_div(node_.type.shape[0], block)}
+                             : Grid{.rows = rows, .block = block, .unit = block});
+    const Int words = ceil_div(rows.empty() ? code_.integer(node_.type.shape[0]) : e_.point_count(),
                                per_word(element_));
     code_.repeat(
         e_.task() * kWordsPerTask, min((e_.task() + 1) * kWordsPerTask, words), 1, [&](Int word) {
@@ -53,13 +56,10 @@ class PackGenerator {
             code_.store(address(words, word, column), reader.read(column, count), value_);
           });
         });
-    const std::int64_t block = kWordsPerTask * per_word(element_);
-    return rows.empty() ? Grid{.columns = ir::ceil_div(node_.type.shape[0], block)}
-                        : Grid{.blocked = rows, .block = block};
   }
 
   // The source is [column][word]. Each task turns one vector's worth of columns.
-  Grid turn() {
+  void turn() {
     const std::int64_t columns = node_.type.shape[0];
     const std::int64_t depth = node_.type.shape[1];
     const auto width = static_cast<int>(lanes_ * per_word(element_));
@@ -82,7 +82,7 @@ class PackGenerator {
         code_.store(address(words, k / per_word(element_) + i, first), square[i], value_);
       }
     });
-    return {.columns = ir::ceil_div(columns, lanes_)};
+    e_.set_grid({.columns = ir::ceil_div(columns, lanes_)});
   }
 
  private:
@@ -105,30 +105,32 @@ WordReader::WordReader(Emitter& emitter, Value matrix, Element element, Int word
     : emitter_(emitter), matrix_(matrix), element_(element) {
   const Type& type = emitter.graph()[matrix].type;
   const Int size =
-      type.rows.empty() ? emitter.code().integer(type.shape[0]) : emitter.extent(type.rows);
-  for (int half = 0; half < per_word(element); ++half) {
-    const Int wanted = word * per_word(element) + half;
+      type.rows.empty() ? emitter.code().integer(type.shape[0]) : emitter.point_count();
+  for (int part = 0; part < per_word(element); ++part) {
+    const Int wanted = word * per_word(element) + part;
     const Int row = min(wanted, size - 1);
-    const Access access =
-        type.rows.empty() ? Access{{}, {{row}}} : Access{emitter.locate({}, type.rows.list(), row)};
-    sources_.push_back({access, (wanted < size) & emitter.is_real(access.point)});
+    const Access access = type.rows.empty() ? Access{{}, {{row}}} : Access{emitter.point(row)};
+    sources_.push_back({access, wanted < size});
   }
 }
 
 Lanes WordReader::read(Int first_column, int count) const {
   Code& code = emitter_.code();
-  std::vector<Lanes> halves;
+  std::vector<Lanes> parts;
   for (const auto& [place, real] : sources_) {
     Access access{place.point, place.features, static_cast<int>(place.features.size()), count};
     access.features.push_back({first_column});
     const Lanes lanes = code.convert(code.spread(emitter_.get(matrix_, access), count), element_);
-    halves.push_back(code.select(real, lanes, lanes.like(0)));
+    parts.push_back(code.select(real, lanes, lanes.like(0)));
   }
-  return halves.size() == 1 ? halves[0]
-                            : code.as_words(zip(code, halves[0], halves[1], 0, 2 * count));
+  for (std::size_t half = parts.size() / 2; half > 0; half /= 2) {
+    for (std::size_t i = 0; i < half; ++i)
+      parts[i] = zip(code, parts[i], parts[i + half], 0, 2 * Code::count(parts[i]));
+  }
+  return code.as_words(parts[0]);
 }
 
-Grid generate_pack(Emitter& emitter) {
+void generate_pack(Emitter& emitter) {
   const Node& node = emitter.graph()[emitter.kernel().sweeps[0].items[0].value];
   PackGenerator generator(emitter);
   return node.as<op::Pack>()->axis == 0 ? generator.copy() : generator.turn();

@@ -1,7 +1,9 @@
 // The contraction generator. A task sums one block of the result in scratch memory, then runs the
-// kernel's epilogue (bias, activation, rounding) on it while it is in cache.
+// kernel's epilogue (bias, activation, rounding) on it while it is in cache. If more sweeps
+// follow, a task makes whole rows, and takes each through them.
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "backend/generators.h"
 #include "backend/tile.h"
@@ -26,58 +28,60 @@ class ProductGenerator {
         columns_(node_.type.shape.back()) {}
 
   // x<rows>[K] times a weight.
-  Grid apply_weight() {
-    // Only the innermost free rows lie at one stride from each other.
-    std::vector<IndexId> outer = node_.type.rows.list();
-    Grid grid{.block = Tiling::kBlockRows};
-    for (; !outer.empty() && !e_.kernel().bound.has(outer.back()); outer.pop_back())
-      grid.blocked |= {outer.back()};
-    grid.outer = e_.kernel().region.rows - grid.blocked;
+  void apply_weight() {
+    const std::vector<Sweep>& sweeps = e_.kernel().sweeps;
+    const bool whole_rows = sweeps.size() > 1;
     // One step of a loop has few rows, so its tasks are single panels.
-    grid.columns = split_columns(e_.kernel().bound.empty() ? 2 : columns_);
-
-    const Int total = e_.extent(grid.blocked);
-    const Int blocks = ceil_div(total, grid.block);
-    const Int block = e_.task() / grid.columns;
-    const Int even = ceil_div(ceil_div(total, blocks), Tiling::kRows) * Tiling::kRows;
-    const Int first = block % blocks * even;
-    const Int rows = min(even, total - first);
-    const Point base = e_.locate(e_.bound_point(), grid.outer.list(), block / blocks);
-    const auto point_of = [&](Int row) {
-      return e_.locate(base, grid.blocked.list(), first + row);
-    };
-
-    code_.when(code_.integer(0) < rows, [&] {
-      const Int left = e_.row_address(left_, point_of(code_.integer(0)));
-      const std::int64_t words = ir::ceil_div(e_.graph()[left_].type.shape[0], per_word(element_));
-      multiply(code_.integer(words), rows, [&](Int word, Int) {
-        return Block{left + word * 4, code_.integer(e_.buffer(left_).row_bytes), code_.integer(4)};
-      });
+    const std::int64_t groups = column_groups(e_.kernel().bound.empty() ? 2 : columns_);
+    e_.set_grid({.rows = e_.kernel().region.rows,
+                 .block = whole_rows ? kWholeRows : Tiling::kBlockRows,
+                 .unit = Tiling::kRows,
+                 .columns = whole_rows ? 1 : groups});
+    const Range own = e_.own_points();
+    const Int rows = own.end - own.begin;
+    const auto for_own_rows = [&](const std::function<void(Int, const Point&)>& body) {
       code_.repeat(code_.integer(0), rows, 1, [&](Int row) {
-        const Point point = point_of(row);
-        code_.when(e_.is_real(point), [&] {
-          code_.when(equal(range_.begin, 0), [&] { e_.pad_rows(point); });
-          finish_row(row, {point});
-        });
+        e_.set_whole_row(row);
+        body(row, e_.point(own.begin + row));
       });
+    };
+    for_own_rows([&](Int row, const Point& point) { list_row(row, e_.row_address(left_, point)); });
+
+    const auto run_group = [&](Int group) {
+      choose_columns(group, groups);
+      const std::int64_t words = ir::ceil_div(e_.graph()[left_].type.shape[0], per_word(element_));
+      multiply(code_.integer(words), rows, 4, [](Int word, Int) { return word * 4; });
+      for_own_rows([&](Int row, const Point& point) {
+        code_.when(equal(group, 0), [&] { e_.pad_rows(point); });
+        finish_row(row, {point});
+      });
+    };
+    if (!whole_rows) return run_group(e_.task() % groups);
+    code_.repeat(code_.integer(0), code_.integer(groups), 1, run_group);
+    for_own_rows([&](Int, const Point& point) {
+      for (const Sweep& sweep : std::span(sweeps).subspan(1)) emit_sweep(e_, sweep, point);
     });
-    return grid;
   }
 
   // g<rows>[M] times x<rows>[N], summed over the rows.
-  Grid sum_rows() {
+  void sum_rows() {
     const std::int64_t height = node_.type.shape[0];
     const int lanes = code_.target().lanes;
     // A multiple of both the tile and the vector, and small enough to give every thread a task.
     const std::int64_t unit = std::lcm<std::int64_t>(Tiling::kRows, lanes);
     const std::int64_t block =
-        std::min(round_up(ir::ceil_div(height, 8), unit), Tiling::kBlockRows);
-    const std::int64_t groups = split_columns(1);
+        std::min(round_up(ir::ceil_div(height, 12), unit), Tiling::kBlockRows);
+    const std::int64_t groups = column_groups(1);
+    e_.set_grid(
+        {.rows = node_.as<op::Dot>()->over, .columns = ir::ceil_div(height, block) * groups});
+    choose_columns(e_.task() % groups, groups);
     const Int first = e_.task() / groups * block;
     const Int rows = min(code_.integer(height) - first, block);
-    const Int left = e_.scratch() + Tiling::kLeftOffset;
 
-    multiply(ceil_div(e_.extent(node_.as<op::Dot>()->over), per_word(element_)), rows,
+    // The task packs its own columns of g, a piece at a time.
+    const Int left = e_.scratch() + Tiling::kLeftOffset;
+    code_.repeat(code_.integer(0), rows, 1, [&](Int row) { list_row(row, left + row * 4); });
+    multiply(ceil_div(e_.point_count(), per_word(element_)), rows, Tiling::kLeftStride,
              [&](Int start, Int words) {
                code_.repeat(code_.integer(0), words, 1, [&](Int word) {
                  const WordReader reader(e_, left_, element_, start + word);
@@ -87,41 +91,52 @@ class ProductGenerator {
                                    reader.read(column, count), kUntagged);
                      });
                });
-               return Block{left, code_.integer(4), code_.integer(Tiling::kLeftStride)};
+               return code_.integer(0);
              });
     code_.repeat(code_.integer(0), rows, 1,
                  [&](Int row) { finish_row(row, {{}, {{first + row}}}); });
-    return {.columns = ir::ceil_div(height, block) * groups};
   }
 
  private:
-  // Deals whole panels into at least `wanted` groups, if there are that many, and finds this
-  // task's.
-  std::int64_t split_columns(std::int64_t wanted) {
-    const std::int64_t panels = ir::ceil_div(columns_, tiling_.columns);
-    const std::int64_t groups = std::clamp(wanted, ir::ceil_div(columns_, Tiling::kBlockColumns),
-                                           std::max(panels * tiling_.columns / kPackedColumns,
-                                                    ir::ceil_div(columns_, Tiling::kBlockColumns)));
-    const auto edge = [&](Int group) { return group * panels / groups * tiling_.columns; };
-    range_ = {edge(e_.task() % groups), edge(e_.task() % groups + 1)};
-    return groups;
+  // At least `wanted`, if there are enough columns.
+  std::int64_t column_groups(std::int64_t wanted) const {
+    return std::max(std::min(wanted, columns_ / kPackedColumns +
+                                         (columns_ % kPackedColumns > kPackedColumns / 2 ? 1 : 0)),
+                    ir::ceil_div(columns_, Tiling::kBlockColumns));
   }
 
-  // `left_part(first word, words)` gives the left operand's side of each block.
-  void multiply(Int words, Int rows, const std::function<Block(Int, Int)>& left_part) {
-    const Int panel_stride = words * (4 * tiling_.columns);
+  void choose_columns(Int group, std::int64_t groups) {
+    const auto edge = [&](Int at) {
+      return at * ir::ceil_div(columns_, tiling_.columns) / groups * tiling_.columns;
+    };
+    range_ = {edge(group), edge(group + 1)};
+  }
+
+  void list_row(Int row, Int address) {
+    code_.store_integer(e_.scratch() + Tiling::kRowListOffset + row * 8, address);
+  }
+
+  // `ready_left(first word, words)` returns where those words start in each listed row.
+  void multiply(Int words, Int rows, std::int64_t word_stride,
+                const std::function<Int(Int, Int)>& ready_left) {
+    const std::int64_t word_bytes = 4 * tiling_.columns;
+    const Int panels = e_.base_address(right_);
     code_.repeat(code_.integer(0), words, tiling_.depth, [&](Int word) {
       const Int count = min(words - word, tiling_.depth);
-      Block block = left_part(word, count);
-      block.right =
-          e_.base_address(right_) + range_.begin * words * 4 + word * (4 * tiling_.columns);
-      block.panel_stride = panel_stride;
-      block.sums = e_.scratch();
-      block.rows = rows;
-      block.panels = (range_.end - range_.begin) / tiling_.columns;
-      block.words = count;
-      block.fresh = code_.resize(equal(word, 0), 64);
-      call_block(code_, element_, block);
+      const Int right = panels + range_.begin * words * 4 + word * word_bytes;
+      call_block(code_, element_,
+                 {.row_list = e_.scratch() + Tiling::kRowListOffset,
+                  .first_word = ready_left(word, count),
+                  .word_stride = code_.integer(word_stride),
+                  .right = right,
+                  .panel_stride = words * word_bytes,
+                  .next = code_.select(word + count < words, right + count * word_bytes,
+                                       panels + range_.end * words * 4),
+                  .sums = e_.scratch(),
+                  .rows = rows,
+                  .panels = (range_.end - range_.begin) / tiling_.columns,
+                  .words = count,
+                  .fresh = code_.resize(equal(word, 0), 64)});
     });
   }
 
@@ -130,8 +145,10 @@ class ProductGenerator {
     e_.for_vectors(columns_, code_.target().lanes, range_, [&](Int column, int count) {
       Access access{place.point, place.features, static_cast<int>(place.features.size()), count};
       access.features.push_back({column});
-      const Int sum = e_.scratch() + row * Tiling::kSumStride + (column - range_.begin) * 4;
-      e_.put(value_, access, code_.load(sum, Element::F32, count, kUntagged));
+      const Int address = e_.scratch() + row * Tiling::kSumStride + (column - range_.begin) * 4;
+      const Lanes sum = code_.load(address, element_ == Element::I8 ? Element::I32 : Element::F32,
+                                   count, kUntagged);
+      e_.put(value_, access, code_.convert(sum, Element::F32));
       e_.run(sweep_, access);
     });
   }
@@ -151,7 +168,7 @@ class ProductGenerator {
 
 }  // namespace
 
-Grid generate_product(Emitter& emitter) {
+void generate_product(Emitter& emitter) {
   ProductGenerator generator(emitter);
   return emitter.kernel().region.rows.empty() ? generator.sum_rows() : generator.apply_weight();
 }

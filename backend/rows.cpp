@@ -40,23 +40,8 @@ std::int64_t estimate_work(const Graph& graph, const Kernel& kernel, const Sweep
   return work;
 }
 
-void emit_sweep(Emitter& e, const Sweep& sweep, const Point& point,
-                const std::optional<Range>& range) {
-  const Graph& graph = e.graph();
-  const Node& first = graph[sweep.items[0].value];
-  Rows looped = first.type.rows - e.kernel().region.rows - e.kernel().bound;
-  // A softmax loops over its own index.
-  if (first.is<op::Softmax, op::SoftmaxGrad>()) looped = {};
-  e.for_rows(looped, point, [&](const Point& row) {
-    if (is_reduction(graph, sweep)) return emit_reduction(e, sweep.items[0].value, row, range);
-    const Shape& shape = shape_of(graph, sweep);
-    e.for_features(row, shape, static_cast<int>(shape.size()) - 1, e.code().target().lanes, range,
-                   [&](const Access& access) { e.run(sweep, access); });
-  });
-}
-
 // With no rows to share out, each task takes its share of every sweep's first axis.
-Grid share_features(Emitter& e, std::int64_t work) {
+void share_features(Emitter& e, std::int64_t work) {
   const Graph& graph = e.graph();
   const auto unit = [&](const Sweep& sweep) {
     if (is_reduction(graph, sweep)) return reduction_width(e, sweep.items[0].value);
@@ -75,12 +60,27 @@ Grid share_features(Emitter& e, std::int64_t work) {
         e, sweep, {},
         tasks == 1 ? std::nullopt : std::optional(Range{edge(e.task()), edge(e.task() + 1)}));
   }
-  return {.columns = tasks};
+  e.set_grid({.columns = tasks});
 }
 
 }  // namespace
 
-Grid generate_rows(Emitter& e) {
+void emit_sweep(Emitter& e, const Sweep& sweep, const Point& point,
+                const std::optional<Range>& range) {
+  const Graph& graph = e.graph();
+  const Node& first = graph[sweep.items[0].value];
+  Rows looped = first.type.rows - e.kernel().region.rows - e.kernel().bound;
+  // A softmax loops over its own index.
+  if (first.is<op::Softmax, op::SoftmaxGrad>()) looped = {};
+  e.for_rows(looped, point, [&](const Point& row) {
+    if (is_reduction(graph, sweep)) return emit_reduction(e, sweep.items[0].value, row, range);
+    const Shape& shape = shape_of(graph, sweep);
+    e.for_features(row, shape, static_cast<int>(shape.size()) - 1, e.code().target().lanes, range,
+                   [&](const Access& access) { e.run(sweep, access); });
+  });
+}
+
+void generate_rows(Emitter& e) {
   const Kernel& kernel = e.kernel();
   const Rows rows = kernel.region.rows;
   std::int64_t work = 0;
@@ -93,18 +93,14 @@ Grid generate_rows(Emitter& e) {
   if (rows.empty()) return share_features(e, work);
 
   // Rows go in memory order, unless those of one example all read the same other rows.
-  std::vector<IndexId> order = rows.list();
-  if (reads_other_rows) std::ranges::sort(order);
   const std::int64_t block = std::clamp<std::int64_t>(kTaskElements / work, 1, 256);
-  Code& code = e.code();
-  code.repeat(e.task() * block, min((e.task() + 1) * block, e.extent(rows)), 1, [&](Int number) {
-    const Point point = e.locate(e.bound_point(), order, number);
-    code.when(e.is_real(point), [&] {
-      e.pad_rows(point);
-      for (const Sweep& sweep : kernel.sweeps) emit_sweep(e, sweep, point, std::nullopt);
-    });
+  e.set_grid({.rows = rows, .by_example = reads_other_rows, .block = block, .unit = block});
+  const auto [begin, end] = e.own_points();
+  e.code().repeat(begin, end, 1, [&](Int number) {
+    const Point point = e.point(number);
+    e.pad_rows(point);
+    for (const Sweep& sweep : kernel.sweeps) emit_sweep(e, sweep, point);
   });
-  return {.blocked = rows, .block = block};
 }
 
 }  // namespace heed::backend

@@ -60,6 +60,7 @@ Target find_target(const std::string& cpu) {
   target.registers = has("avx512vl") || has("neon") ? 32 : 16;
   target.fma = has("fma") || has("neon");
   target.native_bf16 = has("avx512bf16");
+  target.native_int8 = has(target.lanes == 16 ? "avx512vnni" : "avxvnni");
   // Generated code is arithmetic, so system features such as those for security do not matter.
   for (const std::string& name : enabled) {
     const bool computes = name.starts_with("avx") || name.starts_with("sse") ||

@@ -12,6 +12,7 @@ struct Target {
   int registers = 16;
   bool fma = false;
   bool native_bf16 = false;
+  bool native_int8 = false;
   std::string missing;  // The features that the host lacks; such code can be printed but not run.
 };
 

@@ -10,19 +10,22 @@ using ir::Element;
 constexpr std::int64_t kLine = 64;
 
 std::string name_of(Element element, int rows) {
-  const char* type = element == Element::BF16 ? "bf16" : "f32";
+  const char* type = element == Element::F32 ? "f32" : element == Element::BF16 ? "bf16" : "i8";
   return rows == 0 ? fmt::format("block.{}", type) : fmt::format("tile{}.{}", rows, type);
 }
 
 void define_tile(llvm::Module& module, const Target& target, Element element, int rows) {
   const Tiling tiling(target);
   Code code(module, target, name_of(element, rows), "piippiip");
-  const Int left = code.parameter(0), row_stride = code.parameter(1),
+  const Int row_list = code.parameter(0), first_word = code.parameter(1),
             word_stride = code.parameter(2);
   const Int right = code.parameter(3), sums = code.parameter(4), words = code.parameter(5);
   const Int fresh = code.parameter(6), ahead = code.parameter(7);
   const std::int64_t vector_bytes = std::int64_t{4} * target.lanes;
 
+  std::vector<Int> left(rows);
+  for (int row = 0; row < rows; ++row)
+    left[row] = code.load_address(row_list + 8 * row) + first_word;
   std::vector<Variable> tile;
   std::vector<Int> places;
   for (int i = 0; i < rows * tiling.vectors; ++i) {
@@ -43,8 +46,7 @@ void define_tile(llvm::Module& module, const Target& target, Element element, in
     }
     for (int row = 0; row < rows; ++row) {
       const Lanes x = code.spread(
-          code.load(left + row_stride * row + word * word_stride, Element::F32, 1, kUntagged),
-          target.lanes);
+          code.load(left[row] + word * word_stride, Element::F32, 1, kUntagged), target.lanes);
       for (int v = 0; v < tiling.vectors; ++v) {
         const Variable& sum = tile[row * tiling.vectors + v];
         sum.set(code.multiply_add(sum.get(), x, columns[v], element));
@@ -57,23 +59,22 @@ void define_tile(llvm::Module& module, const Target& target, Element element, in
 }  // namespace
 
 void call_block(Code& code, Element element, const Block& b) {
-  code.call(name_of(element, 0), {b.left, b.row_stride, b.word_stride, b.right, b.panel_stride,
-                                  b.sums, b.rows, b.panels, b.words, b.fresh});
+  code.call(name_of(element, 0), {b.row_list, b.first_word, b.word_stride, b.right, b.panel_stride,
+                                  b.next, b.sums, b.rows, b.panels, b.words, b.fresh});
 }
 
 void define_block(llvm::Module& module, const Target& target, Element element) {
   for (int rows = 1; rows <= Tiling::kRows; ++rows) define_tile(module, target, element, rows);
 
   const Tiling tiling(target);
-  Code code(module, target, name_of(element, 0), "piipipiiii");
+  Code code(module, target, name_of(element, 0), "piipippiiii");
   const auto p = [&](int position) { return code.parameter(position); };
-  const Block b{p(0), p(1), p(2), p(3), p(4), p(5), p(6), p(7), p(8), p(9)};
+  const Block b{p(0), p(1), p(2), p(3), p(4), p(5), p(6), p(7), p(8), p(9), p(10)};
   const std::int64_t word_bytes = 4 * tiling.columns;
   code.repeat(code.integer(0), b.panels, 1, [&](Int panel) {
     const Int right = b.right + panel * b.panel_stride;
     // While one piece of a panel is in use, the tiles share the job of fetching the next.
-    const Int next =
-        code.select(panel + 1 < b.panels, right + b.panel_stride, b.right + b.words * word_bytes);
+    const Int next = code.select(panel + 1 < b.panels, right + b.panel_stride, b.next);
     code.repeat(code.integer(0), b.rows, Tiling::kRows, [&](Int row) {
       const Int ahead =
           next + row / Tiling::kRows % ir::ceil_div(word_bytes, kLine) * b.words * kLine;
@@ -82,7 +83,7 @@ void define_block(llvm::Module& module, const Target& target, Element element) {
         code.when(equal(count, rows), [&] {
           code.call(
               name_of(element, rows),
-              {b.left + row * b.row_stride, b.row_stride, b.word_stride, right,
+              {b.row_list + row * 8, b.first_word, b.word_stride, right,
                b.sums + row * Tiling::kSumStride + panel * word_bytes, b.words, b.fresh, ahead});
         });
       }

@@ -1,7 +1,7 @@
 // The register tile that all matrix products share, and the layout that it works on.
 //
-// Operands are made of 32-bit words: one f32, or two bf16 that are neighbours along the summed
-// axis. The right operand is packed as [panel][word][column of the panel].
+// Operands are made of 32-bit words: one f32, or two bf16 or four bytes that are neighbours along
+// the summed axis. The right operand is packed as [panel][word][column of the panel].
 #pragma once
 
 #include <algorithm>
@@ -30,7 +30,8 @@ struct Tiling {
   static constexpr std::int64_t kSumStride = (kBlockColumns + 16) * 4;
   static constexpr std::int64_t kLeftStride = (kBlockRows + 16) * 4;
   static constexpr std::int64_t kLeftOffset = kBlockRows * kSumStride;
-  static constexpr std::int64_t kWorkBytes = kLeftOffset + 256 * kLeftStride;
+  static constexpr std::int64_t kRowListOffset = kLeftOffset + 256 * kLeftStride;
+  static constexpr std::int64_t kWorkBytes = kRowListOffset + kBlockRows * 8;
 };
 
 inline std::int64_t per_word(ir::Element element) { return 4 / ir::byte_size(element); }
@@ -38,8 +39,8 @@ inline std::int64_t per_word(ir::Element element) { return 4 / ir::byte_size(ele
 // sums[row][column] (+)= the sum over `words` of left[row][word] * right[word][column]. Strides are
 // in bytes.
 struct Block {
-  Int left, row_stride, word_stride;
-  Int right, panel_stride;
+  Int row_list, first_word, word_stride;  // The left operand: each row's address, and offsets.
+  Int right, panel_stride, next;  // `next` is the piece of a panel that will be wanted after these.
   Int sums;
   Int rows, panels, words;
   Int fresh;  // Not 0 if `sums` starts from zero.

@@ -176,7 +176,10 @@ void machine_flags(const Flags& f, Arguments& a, const char* precision = "auto")
   f.number("--threads", a.threads, 1, 1024, "Threads to compute with");
   f.choice<Precision>(
       "--precision", a.precision,
-      {{"auto", Precision::Auto}, {"f32", Precision::F32}, {"bf16", Precision::BF16}},
+      {{"auto", Precision::Auto},
+       {"f32", Precision::F32},
+       {"bf16", Precision::BF16},
+       {"int8", Precision::Int8}},
       fmt::format("Of matrix products; auto is bf16 where that is native [{}]", precision));
   f.text("--cpu", "NAME", a.cpu, "Generate code for this processor, such as x86-64-v3");
 }

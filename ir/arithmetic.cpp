@@ -54,19 +54,6 @@ Real remainder(Real x, Real n, double step, std::initializer_list<double> pieces
   return mul_add(n, x.like(-step), x);
 }
 
-// e^x = scale * (1 + excess), for x in [-88, 89].
-struct Exponential {
-  Real scale;
-  Real excess;
-};
-
-Exponential exponential(Real x) {
-  const Real n = round_product(x, std::numbers::log2e);
-  const Real r = remainder(x, n, std::numbers::ln2, {355.0 / 512});
-  return {apply(Instruction::PowerOfTwo, n),
-          r * polynomial(r, {1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720})};
-}
-
 Real clamp(Real x, double low, double high) {
   return lanes::min(lanes::max(x, x.like(low)), x.like(high));
 }
@@ -95,8 +82,11 @@ Real lanes::floor(Real x) {
 }
 
 Real lanes::exp(Real x) {
-  const auto [scale, excess] = exponential(clamp(x, -88, 89));
-  return scale * (excess + 1);
+  x = clamp(x, -88, 89);
+  const Real n = round_product(x, std::numbers::log2e);
+  const Real r = remainder(x, n, std::numbers::ln2, {355.0 / 512});
+  return apply(Instruction::PowerOfTwo, n) *
+         polynomial(r, {1, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720});
 }
 
 Real lanes::log(Real x) {
@@ -111,10 +101,13 @@ Real lanes::log(Real x) {
 }
 
 Real lanes::tanh(Real x) {
-  // Through e^2x - 1, which keeps the relative error small near 0.
-  const auto [scale, excess] = exponential(clamp(x + x, -20, 20));
-  const Real grown = mul_add(scale, excess, scale + -1);
-  return grown / (grown + 2);
+  // A minimax fit of tanh(x) / x on [0, 9], with a relative error of 2e-8. From there on it is 1.
+  const Real z = min(x * x, x.like(81));
+  const Real above =
+      polynomial(z, {1, 1.3383980494e-1, 3.4989963434e-3, 2.0661267046e-5, 1.3419828294e-8});
+  const Real below =
+      polynomial(z, {1, 4.6717301976e-1, 2.5890207384e-2, 3.2910388128e-4, 7.8047319486e-7});
+  return clamp(x * above / below, -1, 1);
 }
 
 Real lanes::sigmoid(Real x) { return x.like(1) / (exp(-x) + 1); }

@@ -1,6 +1,7 @@
 // What a back end hands to the runtime: a plan, and an entry point for each of its kernels.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -18,17 +19,29 @@ struct Frame {
   std::array<const std::int32_t*, kMaxIndices> lengths{};
   // By value: a buffer's address or, for scratch, its offset.
   const std::uintptr_t* buffers = nullptr;
+  // The coordinates of each point of the kernel's grid that is not padding.
+  const std::int32_t* points = nullptr;
+  std::int64_t point_count = 0;
+  std::int64_t points_per_task = 0;
   std::uint64_t key = 0;
   // Set to (value + 1) << 32 | id by a Gather or Scatter whose id is outside its table.
   std::int64_t* fault = nullptr;
 };
 
-// A kernel has extent(outer) * ceil(extent(blocked) / block) * columns tasks.
+// Kernels never see padding: the runtime lists the real points of `rows`, and cuts the list into
+// blocks. There are `columns` tasks for each block.
 struct Grid {
-  Rows outer;
-  Rows blocked;
-  std::int64_t block = 1;
+  Rows rows;
+  bool by_example = false;  // Listed with the batch outermost, not in memory order.
+  std::int64_t block = 0;   // The most points in a block; 0 for a single block.
+  std::int64_t unit = 1;    // All blocks but the last are a multiple of this.
   std::int64_t columns = 1;
+
+  std::vector<IndexId> order() const {
+    std::vector<IndexId> indices = rows.list();
+    if (by_example) std::ranges::sort(indices);
+    return indices;
+  }
 };
 
 struct Entry {

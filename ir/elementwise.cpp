@@ -127,6 +127,10 @@ double convert(double x, Element element) {
     // NaN becomes -1, which no table has.
     return std::isnan(x) ? -1 : std::clamp(std::floor(x), -kLargestId, kLargestId);
   }
+  if (byte_size(element) == 1) {
+    const double lowest = element == Element::I8 ? -128 : 0;
+    return std::isnan(x) ? lowest : std::clamp(std::floor(x + 0.5), lowest, lowest + 255);
+  }
   if (element == Element::F32 || std::isnan(x)) return x;
   const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(x));
   return std::bit_cast<float>((bits + 0x7FFFU + (bits >> 16 & 1U)) & 0xFFFF0000U);

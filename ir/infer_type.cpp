@@ -77,6 +77,7 @@ class Rules {
   }
   Type operator()(const op::Convert&) const {
     arity(1);
+    require(x(0).element != Element::U8, "only a product reads u8");
     return {given_.element, rows_, x(0).shape};
   }
   Type operator()(const op::Broadcast& op) const {

@@ -15,8 +15,30 @@ namespace heed::ir {
 
 // Defined by the table in ir/elementwise.cpp.
 enum class Function : std::uint8_t {
-  Copy, Detach, Neg, Add, Sub, Mul, Div, Min, Max, Less, LessEqual, Equal, Select,
-  Exp, Log, Tanh, Sigmoid, Sqrt, Pow, Abs, Floor, Sin, Cos, Erf,
+  Copy,
+  Detach,
+  Neg,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Min,
+  Max,
+  Less,
+  LessEqual,
+  Equal,
+  Select,
+  Exp,
+  Log,
+  Tanh,
+  Sigmoid,
+  Sqrt,
+  Pow,
+  Abs,
+  Floor,
+  Sin,
+  Cos,
+  Erf,
 };
 
 // One letter for each feature axis, as in einsum. No letter repeats within one string.
@@ -64,7 +86,8 @@ struct Map {
   Function function = Function::Copy;
   auto operator<=>(const Map&) const = default;
 };
-// (x) To the result's element type. I32 is reached by rounding down.
+// (x) To the result's element type. I32 is reached by rounding down, the others by rounding to the
+// nearest value that they have.
 struct Convert {
   auto operator<=>(const Convert&) const = default;
 };

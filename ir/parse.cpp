@@ -165,7 +165,7 @@ class Parser {
 
   Type type() {
     const auto element = position_in(syntax::kElementNames, word());
-    if (!element) fail("expected f32, bf16 or i32");
+    if (!element) fail("expected an element type, such as f32");
     Type type{static_cast<Element>(*element), rows(), {}};
     if (!accept("[")) return type;
     do {

@@ -24,7 +24,9 @@ class PlanPrinter {
       kept.rows = buffer.rows;
       line(0, fmt::format("buffer %{} : {} {}{}", names_[value], print(graph_, kept),
                           kSpaces[static_cast<std::size_t>(buffer.space)],
-                          buffer.ring.empty() ? "" : " ring " + print(graph_, buffer.ring)));
+                          buffer.whole_rows     ? " whole_rows"
+                          : buffer.ring.empty() ? ""
+                                                : " ring " + print(graph_, buffer.ring)));
     }
     block(0, "\nprepare", plan_.prepare);
     block(0, "\nrun", plan_.run);

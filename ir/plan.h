@@ -15,6 +15,9 @@ namespace heed::ir {
 // The columns of a packed matrix are padded to this, a multiple of every back end's panel width.
 inline constexpr std::int64_t kPackedColumns = 64;
 
+// A product that is followed by more sweeps makes this many whole rows at a time.
+inline constexpr std::int64_t kWholeRows = 48;
+
 // One row of features for each point of `rows`, in the order of Rows::list. Rows beyond an
 // example's length are never written, and nothing may depend on what they hold.
 struct Buffer {
@@ -28,6 +31,7 @@ struct Buffer {
   Rows rows;  // The value's rows, less those of which only the current position is kept.
   Rows ring;  // Those of `rows` of which only two positions are kept, by parity.
   std::int64_t row_bytes = 0;
+  bool whole_rows = false;  // Scratch for kWholeRows rows at once.
   // The buffers of its space that it is placed after, since they are live at the same time.
   std::vector<Value> after;
 };

@@ -16,7 +16,7 @@ inline constexpr std::array<std::string_view, std::variant_size_v<Op>> kOpNames{
     "dot",   "argmax",    "softmax",   "softmax_grad", "gather", "scatter", "carry",
     "last",  "rename",    "past",      "past_grad",    "pack"};
 inline constexpr std::array<std::string_view, 2> kReduceNames{"sum", "largest"};
-inline constexpr std::array<std::string_view, 3> kElementNames{"f32", "bf16", "i32"};
+inline constexpr std::array<std::string_view, 5> kElementNames{"f32", "bf16", "i32", "i8", "u8"};
 inline constexpr std::array<std::string_view, 6> kRegionNames{
     "scan", "reverse_scan", "fused", "product", "attention", "attention_grad"};
 

@@ -55,11 +55,13 @@ class Rows {
   std::uint64_t bits_ = 0;
 };
 
-// Arithmetic and comparisons are on F32 alone (true is 1). I32 is for ids, BF16 for the operands
-// of matrix products.
-enum class Element : std::uint8_t { F32, BF16, I32 };
+// Arithmetic and comparisons are on F32 alone (true is 1). I32 is for ids. The others are for the
+// operands of matrix products; U8 is only ever the left one, against I8.
+enum class Element : std::uint8_t { F32, BF16, I32, I8, U8 };
 
-inline std::int64_t byte_size(Element element) { return element == Element::BF16 ? 2 : 4; }
+inline std::int64_t byte_size(Element element) {
+  return element == Element::F32 || element == Element::I32 ? 4 : element == Element::BF16 ? 2 : 1;
+}
 
 using Shape = std::vector<std::int64_t>;
 

@@ -168,7 +168,8 @@ class Fuser {
     const bool elementwise = in_place && node.is_pointwise() &&
                              node.type.shape == first.type.shape &&
                              node.type.rows == first.type.rows;
-    if (graph_.is_product(first)) return follows && elementwise;
+    if (graph_.is_product(first) && !(keeps_whole_rows(first) && !softmax_index(node)))
+      return follows && elementwise;
     if (!follows && !shares_input(kernel, value)) return false;
     if (kernel.parallel.empty()) return elementwise && first.is_pointwise();
 
@@ -177,6 +178,13 @@ class Fuser {
     const auto along = index ? index : kernel.softmax;
     const Rows looped = along ? Rows{*along} : Rows{};
     return node.type.rows - bound() - looped == kernel.parallel - looped;
+  }
+
+  // The result of a very wide product, such as logits, is best used up a few rows at a time, and
+  // never stored. One step of a loop has too few rows to share out that way.
+  bool keeps_whole_rows(const Node& product) const {
+    constexpr std::int64_t kWide = 2048;
+    return scans_.empty() && !product.type.rows.empty() && product.type.shape[0] >= kWide;
   }
 
   bool shares_input(const Kernel& kernel, Value value) const {

@@ -17,7 +17,8 @@ struct Options {
   // Gives a stepped graph one more length, the beam width, as the last row of its stepped input and
   // of all that depends on it.
   bool beams = false;
-  bool bf16 = false;  // Rounds the operands of matrix products.
+  // What matrix products multiply: F32, BF16 or, without gradients, I8.
+  ir::Element operands = ir::Element::F32;
 };
 
 struct Pass {

@@ -67,7 +67,7 @@ class SweepBuilder {
 
 class StepBuilder {
  public:
-  explicit StepBuilder(Plan& plan) : plan_(plan), graph_(plan.graph), names_(value_names(graph_)) {}
+  explicit StepBuilder(Plan& plan) : plan_(plan), graph_(plan.graph) {}
 
   std::vector<Step> steps_until(Value end, Rows bound) {
     std::vector<Step> steps;
@@ -104,17 +104,25 @@ class StepBuilder {
     return true;
   }
 
-  // After its last named value, as profilers and debuggers show it.
-  std::string name_of(const Region& region) const {
-    Value named = region.end - 1;
-    while (named > region.begin && graph_[named].name.empty()) --named;
-    return fmt::format("{}.{}", region_name(region.kind),
-                       names_[graph_[named].name.empty() ? region.end - 1 : named]);
+  // After its last named value, or else a named one that it reads, for profilers and debuggers.
+  std::string name_of(const Region& region) {
+    std::string own;
+    std::string read = "values";
+    for (Value value = region.begin; value < region.end; ++value) {
+      if (graph_[value].stored && !graph_[value].name.empty()) own = graph_[value].name;
+      for (const Value operand : graph_[value].operands) {
+        if (value == region.begin && !graph_[operand].name.empty()) read = graph_[operand].name;
+      }
+    }
+    const std::string name =
+        fmt::format("{}.{}", region_name(region.kind), own.empty() ? "of." + read : own);
+    const int copy = copies_[name]++;
+    return copy == 0 ? name : fmt::format("{}'{}", name, copy);
   }
 
   Plan& plan_;
   const Graph& graph_;
-  std::vector<std::string> names_;
+  std::map<std::string, int> copies_;
   std::size_t next_ = 0;
   std::set<Value> prepared_;
 };

@@ -18,7 +18,7 @@ std::int64_t row_bytes(const Node& node) {
   if (const auto* pack = node.as<op::Pack>()) {
     if (!type.rows.empty()) return round_up(type.shape[0], kPackedColumns) * size;
     return round_up(type.shape[1 - pack->axis], kPackedColumns) *
-           round_up(type.shape[pack->axis], 2) * size;
+           round_up(type.shape[pack->axis] * size, 4);
   }
   if (type.rows.empty() || type.shape.empty()) return element_count(type.shape) * size;
   // Rows that are a large power of two apart would compete for the same cache sets.
@@ -106,7 +106,9 @@ class MemoryPlanner {
         std::ranges::all_of(uses, [&](const Use& use) {
           return use.place.kernel == home_[value].kernel && use.read.stays_in_row();
         })) {
-      return {Buffer::Space::Scratch, rows - kernel.region.rows - kernel.bound};
+      return {.space = Buffer::Space::Scratch,
+              .rows = rows - kernel.region.rows - kernel.bound,
+              .whole_rows = kernel.region.kind == Region::Kind::Product && home_[value].sweep == 0};
     }
 
     Buffer buffer{Buffer::Space::Arena, rows};

@@ -38,16 +38,17 @@ class ProductBuilder {
                                 is_permutation(columns, dot.to);
     const bool sums_rows = rows(left) == dot.over && rows(right) == dot.over &&
                            is_permutation(left.labels + right.labels, dot.to);
-    if (columns.empty() || (!applies_weight && !sums_rows)) return {};
+    if (columns.empty() || !(applies_weight || (sums_rows && element_ != Element::I8))) return {};
 
     const Value x = flat(left, {left.labels});
     Value product = 0;
     if (sums_rows) {
-      product = b_.dot(x, "m", pack(flat(right, {columns}), 0), "n", "mn", dot.over);
+      product =
+          b_.dot(rounded(x), "m", pack(rounded(flat(right, {columns})), 0), "n", "mn", dot.over);
     } else if (right.labels.starts_with(left.labels)) {
-      product = b_.dot(x, "k", pack(flat(right, {left.labels, columns}), 0), "kn", "n");
+      product = apply_weight(x, flat(right, {left.labels, columns}), "kn");
     } else {
-      product = b_.dot(x, "k", pack(flat(right, {columns, left.labels}), 1), "nk", "n");
+      product = apply_weight(x, flat(right, {columns, left.labels}), "nk");
     }
     const Labels produced = sums_rows ? left.labels + columns : columns;
     const Value shaped = b_.reshape(product, sizes_of(produced, dot.to, node.type.shape));
@@ -71,10 +72,36 @@ class ProductBuilder {
     }
     const Value ordered =
         b_.broadcast(factor.value, factor.labels, order, sizes_of(order, factor.labels, shape));
-    const Value matrix = b_.reshape(ordered, merged);
+    return derived(b_.reshape(ordered, merged), factor.value, ".flat");
+  }
+
+  Value rounded(Value x) { return derived(b_.convert(x, element_), x, ".bf16"); }
+
+  Value apply_weight(Value x, Value weight, const Labels& labels) {
+    const auto axis = static_cast<int>(labels.find('k'));
     // A weight is rounded as it is packed.
-    return rows(factor).empty() ? matrix
-                                : derived(b_.convert(matrix, element_), factor.value, ".bf16");
+    if (element_ != Element::I8) return b_.dot(rounded(x), "k", pack(weight, axis), labels, "n");
+
+    // Each row of x and each output's weights get a scale of their own. Processors multiply
+    // unsigned bytes by signed ones, so x is raised by 128, and what that adds is taken off again.
+    const Value x_step = step(x, "k", "");
+    const Value weight_step = step(weight, labels, "n");
+    const Value raised = b_.add(b_.mul(x, b_.div(b_.constant(1), x_step)), b_.constant(128));
+    const Value bytes = derived(
+        b_.convert(b_.div(weight, b_.broadcast(weight_step, "n", labels, b_.type(weight).shape)),
+                   Element::I8),
+        weight, ".i8");
+    const Value excess = b_.mul(b_.sum(bytes, labels, "n"), b_.constant(128));
+    const Value sums = b_.dot(derived(b_.convert(raised, Element::U8), x, ".u8"), "k",
+                              pack(bytes, axis), labels, "n");
+    return b_.mul(b_.mul(b_.sub(sums, excess), weight_step), x_step);
+  }
+
+  // What one unit of a byte stands for.
+  Value step(Value x, const Labels& from, const Labels& to) {
+    const Value largest =
+        b_.reduce(op::Reduce::Kind::Max, b_.map(Function::Abs, {x}), from, to, {});
+    return b_.mul(b_.map(Function::Max, {largest, b_.constant(1e-20)}), b_.constant(1.0 / 127));
   }
 
   Value pack(Value x, int axis) {
@@ -129,9 +156,9 @@ Graph form_products(const Graph& graph, const Options& options) {
       rewrite(graph, [&](Builder& b, const Node& node, Value) -> std::optional<Value> {
         const auto* dot = node.as<op::Dot>();
         if (dot == nullptr || b.graph().is_product(node)) return {};
-        return ProductBuilder(b, options.bf16 ? Element::BF16 : Element::F32).form(node, *dot);
+        return ProductBuilder(b, options.operands).form(node, *dot);
       });
-  return options.bf16 ? round_parts(share_rounded(result)) : result;
+  return options.operands == Element::BF16 ? round_parts(share_rounded(result)) : result;
 }
 
 }  // namespace heed::passes

@@ -1,18 +1,25 @@
 #include "runtime/compile.h"
 
+#include <array>
+
 #include "backend/backend.h"
+#include "ir/error.h"
 #include "ir/text.h"
 #include "passes/plan.h"
 
 namespace heed::runtime {
 
 passes::Options pass_options(const CompileOptions& options) {
-  const bool native = backend::find_target(options.cpu).native_bf16;
-  return {
-      .gradients = options.gradients,
-      .input_gradients = options.input_gradients,
-      .beams = options.beams,
-      .bf16 = options.precision == Precision::Auto ? native : options.precision == Precision::BF16};
+  const ir::Element usual =
+      backend::find_target(options.cpu).native_bf16 ? ir::Element::BF16 : ir::Element::F32;
+  const std::array operands{usual, ir::Element::F32, ir::Element::BF16, ir::Element::I8};
+  if (options.gradients && options.precision == Precision::Int8) {
+    throw UserError("int8 is for using a trained model; gradients need auto, f32 or bf16");
+  }
+  return {.gradients = options.gradients,
+          .input_gradients = options.input_gradients,
+          .beams = options.beams,
+          .operands = operands.at(static_cast<std::size_t>(options.precision))};
 }
 
 std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options) {

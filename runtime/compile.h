@@ -14,7 +14,7 @@ struct Compiled;
 
 namespace heed::runtime {
 
-enum class Precision : std::uint8_t { Auto, F32, BF16 };
+enum class Precision : std::uint8_t { Auto, F32, BF16, Int8 };
 
 struct CompileOptions {
   bool gradients = false;

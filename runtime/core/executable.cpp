@@ -8,6 +8,7 @@
 #include "ir/compiled.h"
 #include "ir/error.h"
 #include "runtime/core/memory.h"
+#include "runtime/core/row_list.h"
 
 namespace heed::runtime {
 
@@ -30,6 +31,13 @@ class Executable::State {
         inputs_[parameter->name] = value;
     }
     for (const Output& output : graph_.outputs) outputs_[output.name] = output.value;
+    for (std::size_t kernel = 0; kernel < plan_.kernels.size(); ++kernel) {
+      const RowList list(graph_, compiled_->entries[kernel].grid, plan_.kernels[kernel].bound);
+      list_of_.push_back(std::ranges::find_if(
+                             lists_, [&](const RowList& other) { return other.same_rows(list); }) -
+                         lists_.begin());
+      if (list_of_.back() == lists_.size()) lists_.push_back(list);
+    }
     frame_.buffers = addresses_.data();
     frame_.fault = &fault_;
     lay_out(Space::Prepared, prepared_);
@@ -53,6 +61,7 @@ class Executable::State {
     require(batch.size > 0 && batch.lengths.size() == graph_.lengths.size(),
             "a batch lacks a length");
     lengths_ = batch.lengths;
+    for (RowList& list : lists_) list.forget();
     frame_.extents[kBatch] = batch.size;
     for (IndexId index = 1; index < graph_.indices.size(); ++index) {
       const std::vector<std::int32_t>& lengths = lengths_[graph_.indices[index].length];
@@ -123,6 +132,7 @@ class Executable::State {
   void retire(std::int64_t example, std::int64_t position) {
     std::int32_t& length = lengths_[graph_.indices[graph_.stepped.value()].length].at(example);
     length = std::min(length, static_cast<std::int32_t>(position + 1));
+    for (RowList& list : lists_) list.forget();
   }
 
   void poison() {
@@ -165,6 +175,7 @@ class Executable::State {
   std::int64_t bytes(Value value) const {
     const Buffer& buffer = plan_.buffers.at(value);
     const std::int64_t rows = points(buffer.rows - buffer.ring) << buffer.ring.size();
+    if (buffer.whole_rows) return kWholeRows * buffer.row_bytes;
     // Rows are packed in pairs.
     return (graph_[value].is<op::Pack>() && !buffer.rows.empty() ? round_up(rows, 2) : rows) *
            buffer.row_bytes;
@@ -234,10 +245,11 @@ class Executable::State {
         require(addresses_[value] != 0, "an input, parameter or output is not bound");
     }
     entry_ = &compiled_->entries[kernel];
-    const Grid& grid = entry_->grid;
+    lists_[list_of_[kernel]].publish(frame_);
+    const std::int64_t tasks = cut_into_tasks(entry_->grid, team_.size(), frame_);
     const auto start = std::chrono::steady_clock::now();
     team_.run(
-        points(grid.outer) * ceil_div(points(grid.blocked), grid.block) * grid.columns,
+        tasks,
         [](const void* context, std::int64_t task, int thread) {
           const auto& self = *static_cast<const State*>(context);
           self.entry_->run(&self.frame_, task, self.scratch_.data() + thread * self.scratch_bytes_);
@@ -264,6 +276,8 @@ class Executable::State {
   Memory arena_;
   Memory scratch_;
   std::int64_t scratch_bytes_ = 0;
+  std::vector<RowList> lists_;
+  std::vector<std::size_t> list_of_;  // By kernel.
   std::vector<std::byte> spare_;
   Frame frame_;
   const Entry* entry_ = nullptr;

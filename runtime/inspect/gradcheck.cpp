@@ -132,7 +132,7 @@ CheckReport gradcheck(Spec spec, const RunOptions& options, Engine& engine) {
   for (const auto& [name, array] : exact) {
     if (name.starts_with(kGradient)) whole = std::hypot(whole, norm(array.values));
   }
-  CheckReport report{{}, 1e-4, pass_options(how).bf16 ? 3e-2 : 1e-4};
+  CheckReport report{{}, 1e-4, pass_options(how).operands != ir::Element::F32 ? 3e-2 : 1e-4};
   for (const auto& [name, array] : exact) {
     const bool gradient = name.starts_with(kGradient);
     CheckRow row{gradient ? name.substr(kGradient.size()) : name};

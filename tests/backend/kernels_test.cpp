@@ -106,6 +106,34 @@ TEST_F(Kernels, LargeProductsOfOddSizes) {
   }
 }
 
+TEST_F(Kernels, WideLogitsAreUsedUpInScratch) {
+  const Value x = b_.input("x", {Element::F32, {kT}, {7}});
+  const Value logits =
+      b_.add(b_.dot(b_.parameter("w", {2051, 7}), "nk", x, "k", "n"), b_.parameter("bias", {2051}));
+  set_loss(
+      b_.cross_entropy(b_.name(logits, "logits"), b_.input("id", {Element::I32, {kT}, {}}), 0.1));
+  EXPECT_THAT(runtime::listing(graph_, exact_, runtime::Listing::Loops),
+              testing::HasSubstr("%logits : f32[2051] scratch"));
+  const runtime::Feed feed = random_feed(graph_, {3, {{1, 1, 1}, {60, 1, 50}}}, 8);
+  const runtime::Arrays expected = reference(feed);
+  EXPECT_TRUE(agree(run(feed, exact_), expected, 1e-5));
+  EXPECT_TRUE(
+      agree(run(feed, {.gradients = true, .input_gradients = true, .precision = Precision::BF16}),
+            expected, 1e-2));
+}
+
+TEST_F(Kernels, ProductsOfBytes) {
+  const Value x = b_.input("x", {Element::F32, {kS}, {531}});
+  const Value hidden = b_.dot(b_.parameter("w", {77, 531}), "nk", x, "k", "n");
+  graph_.outputs = {{"y", b_.dot(hidden, "k", b_.parameter("u", {77, 35}), "kn", "n")}};
+  const runtime::Feed feed = random_feed(graph_, {2, {{9, 2}, {1, 1}}}, 9);
+  const runtime::Arrays native = run(feed, {.precision = Precision::Int8});
+  EXPECT_TRUE(agree(native, reference(feed, false), 2e-2));
+  EXPECT_TRUE(agree(
+      native, runtime::interpret(passes::optimise(graph_, {.operands = Element::I8}), feed), 1e-3));
+  EXPECT_TRUE(agree(native, run(feed, {.precision = Precision::Int8, .cpu = "x86-64"}), 1e-6));
+}
+
 TEST_F(Kernels, SaturatedScoresAndLogits) {
   const Value memory = b_.input("memory", {Element::F32, {kS}, {19}});
   const Value query = b_.input("query", {Element::F32, {kT}, {19}});

@@ -18,8 +18,11 @@ int main(int, char** arguments) try {
   std::string flags;
   std::getline(text >> names >> names >> names, flags);
   const auto has = [&](const char* flag) { return flags.find(flag) != std::string::npos; };
-  const passes::Options options{
-      .gradients = has("--gradients"), .beams = has("--beams"), .bf16 = has("--bf16")};
+  const passes::Options options{.gradients = has("--gradients"),
+                                .beams = has("--beams"),
+                                .operands = has("--bf16")   ? ir::Element::BF16
+                                            : has("--int8") ? ir::Element::I8
+                                                            : ir::Element::F32};
   std::stringstream list(names);
   for (std::string name; std::getline(list, name, ',');) {
     const auto pass = std::ranges::find(passes::pipeline(), name, &passes::Pass::name);

@@ -36,12 +36,12 @@ TEST(RandomPrograms, TheTextFormRoundTripsAfterEachPass) {
   for (const std::uint32_t seed : seeds(40)) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
-    const ir::Graph optimised = passes::optimise(graph, {.gradients = true, .bf16 = true},
-                                                 [](std::string_view pass, const ir::Graph& after) {
-                                                   const std::string text = ir::print(after);
-                                                   EXPECT_EQ(ir::print(ir::parse_graph(text)), text)
-                                                       << "after " << pass;
-                                                 });
+    const ir::Graph optimised =
+        passes::optimise(graph, {.gradients = true, .operands = ir::Element::BF16},
+                         [](std::string_view pass, const ir::Graph& after) {
+                           const std::string text = ir::print(after);
+                           EXPECT_EQ(ir::print(ir::parse_graph(text)), text) << "after " << pass;
+                         });
     const runtime::Feed feed = random_feed(graph, seed);
     EXPECT_TRUE(agree(interpret(ir::parse_graph(ir::print(optimised)), feed),
                       interpret(optimised, feed), 0));
