@@ -74,6 +74,10 @@ class Executable::State {
     reserve(scratch_, scratch_bytes_ * team_.size());
   }
 
+  bool has(const std::string& name) const {
+    return inputs_.contains(name) || outputs_.contains(name);
+  }
+
   View view(const std::string& name) const {
     const auto& named = outputs_.contains(name) ? outputs_ : inputs_;
     require(named.contains(name), "the program has no such input or output");
@@ -294,6 +298,7 @@ Executable& Executable::operator=(Executable&&) noexcept = default;
 void Executable::bind(const std::string& name, void* data) { state_->bind(name, data); }
 void Executable::prepare() { state_->prepare(); }
 void Executable::resize(const BatchShape& batch) { state_->resize(batch); }
+bool Executable::has(const std::string& name) const { return state_->has(name); }
 View Executable::view(const std::string& name) const { return state_->view(name); }
 void Executable::run(std::uint64_t key) { state_->run(key); }
 void Executable::step(std::int64_t position) { state_->step(position); }

@@ -54,6 +54,8 @@ class Executable {
 
   // Allocates only if the batch needs more memory than any before it. Invalidates views.
   void resize(const BatchShape& batch);
+  // An input that nothing reads is not part of the program.
+  bool has(const std::string& name) const;
   View view(const std::string& name) const;
 
   // Throws UserError for an id outside its table. With a stepped index, runs what precedes the

@@ -82,9 +82,11 @@ void Network::start(std::span<const Example> examples, int width, int steps) {
 void Network::step(std::int64_t position, std::span<const std::int32_t> parents,
                    std::span<const text::Id> previous) {
   if (position > 0 && width_ > 1) executable_.reorder(position - 1, parents);
-  const View input = executable_.view("previous");
-  for (std::int64_t row = 0; row < std::ssize(previous); ++row) {
-    *input.at<text::Id>({row / width_, position, row % width_}) = previous[row];
+  if (executable_.has("previous")) {
+    const View input = executable_.view("previous");
+    for (std::int64_t row = 0; row < std::ssize(previous); ++row) {
+      *input.at<text::Id>({row / width_, position, row % width_}) = previous[row];
+    }
   }
   executable_.step(position);
   record(position);

@@ -39,8 +39,7 @@ Spec with_small_vocabularies(Spec spec) {
 }
 
 // The loss alone, with each stop_gradient held at its present value, as the gradient takes it.
-ir::Graph loss_graph(const ir::Graph& model, Feed& feed) {
-  ir::Graph graph = passes::unoptimised(model, {});
+ir::Graph loss_graph(ir::Graph graph, Feed& feed) {
   ir::Graph held = graph;
   held.outputs.clear();
   for (ir::Value value = 0; value < graph.size(); ++value) {
@@ -49,9 +48,9 @@ ir::Graph loss_graph(const ir::Graph& model, Feed& feed) {
     graph.nodes[value].op = ir::op::Input{held.outputs.back().name};
     graph.nodes[value].operands.clear();
   }
-  feed.arrays.merge(interpret(held, feed));
+  feed.arrays.merge(interpret(passes::unoptimised(held, {}), feed));
   std::erase_if(graph.outputs, [](const ir::Output& output) { return output.name != "loss"; });
-  return graph;
+  return passes::unoptimised(graph, {});
 }
 
 // The gradient's own direction finds an error of scale; a random one finds what it leaves out.

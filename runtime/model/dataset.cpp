@@ -85,7 +85,7 @@ BatchShape batch_shape(const Fields& fields, std::span<const Example> examples) 
 
 void write_inputs(Executable& executable, const Fields& fields, std::span<const Example> examples) {
   for (std::size_t i = 0; i < fields.size(); ++i) {
-    if (examples[0][i].empty()) continue;
+    if (!executable.has(fields[i].name)) continue;
     const View view = executable.view(fields[i].name);
     const std::int64_t width = fields[i].width();
     for (std::int64_t b = 0; b < std::ssize(examples); ++b) {

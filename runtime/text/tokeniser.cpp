@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 5> kUnitNames{"subword", "word", "char", 
 constexpr std::size_t kMaxSubwordSampleBytes = std::size_t{16} << 20;
 
 std::vector<std::string_view> cut(Unit unit, std::string_view text) {
-  if (unit == Unit::Label) return {text};
+  if (unit == Unit::Label && !text.empty()) return {text};
   return unit == Unit::Char ? characters(text) : words(text);
 }
 

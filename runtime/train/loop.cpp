@@ -209,8 +209,9 @@ bool Loop::between_steps() {
     progress_.batch = 0;
   }
   monitor_.stepped(status());
+  // Weights that no update has changed are not judged again.
   const bool due =
-      !data_.valid.empty() &&
+      !data_.valid.empty() && progress_.tokens > 0 &&
       (options_.valid_every > 0 ? is_multiple(progress_.steps, options_.valid_every) : epoch_ends);
   if (!due && !epoch_ends) return false;
 

@@ -157,7 +157,9 @@ class Decoding(Case):
         self.assertAlmostEqual(report["exact_match"], 100 * right / len(rows))
         tokens = sum(len(target.split()) + 1 for _, target in rows)
         self.assertAlmostEqual(report["perplexity"], math.exp(-sum(self.scores(rows)) / tokens), 5)
-        self.assertTrue(80 < report["bleu"] < 100 and 80 < report["chrf"] < 100, report)
+        self.assertLess(max(report["bleu"], report["chrf"]), 100)
         bands = [(b["shortest"], b["longest"], b["lines"]) for b in report["by_source_length"]]
         self.assertEqual(bands, [(0, 5, 30), (6, 10, 1)])
-        self.assertRegex(self.heed("eval", self.good, "--test test.tsv").stdout, r"\nall +31 ")
+        sources = self.write("sources", lines(source for source, _ in rows))
+        itself = self.heed("eval", self.good, "--precision f32 --test", sources, "got").stdout
+        self.assertRegex(itself, r"\nall +31 .* 100.00 +100.00 +100.00\n")

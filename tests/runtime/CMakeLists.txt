@@ -1,0 +1,1 @@
+heed_test(runtime_tests heed_train)
