@@ -9,8 +9,13 @@
 
 namespace heed::backend {
 
-// Throws UserError if the host cannot run the target's code.
-std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target);
+// $HEED_CACHE if that is set, and else `heed` in the user's cache folder.
+std::string default_cache_folder();
+
+// Keeps object code in `cache_folder`, unless that is empty. Throws UserError if the host cannot
+// run the target's code.
+std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
+                                            const std::string& cache_folder);
 
 std::string llvm_text(const ir::Plan& plan, const Target& target);
 std::string assembly_text(const ir::Plan& plan, const Target& target);

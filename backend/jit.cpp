@@ -7,6 +7,7 @@
 #include <future>
 
 #include "backend/backend.h"
+#include "backend/cache.h"
 #include "backend/module.h"
 #include "backend/tile.h"
 #include "ir/error.h"
@@ -22,13 +23,7 @@ T checked(llvm::Expected<T> result) {
   return std::move(*result);
 }
 
-}  // namespace
-
-std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target) {
-  if (!target.missing.empty()) {
-    throw UserError(fmt::format("this machine cannot run code for `{}`: it lacks {}", target.cpu,
-                                target.missing));
-  }
+std::vector<Generated> generate_objects(const ir::Plan& plan, const Target& target) {
   const std::size_t shares =
       std::clamp<std::size_t>(plan.kernels.size() / kKernelsPerThread, 1,
                               llvm::hardware_concurrency().compute_thread_count());
@@ -39,12 +34,28 @@ std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target)
       return generate(plan, target, Form::Object, share, shares);
     }));
   }
+  std::vector<Generated> objects;
+  objects.reserve(shares);
+  for (std::future<Generated>& job : jobs) objects.push_back(job.get());
+  return objects;
+}
+
+}  // namespace
+
+std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
+                                            const std::string& cache_folder) {
+  if (!target.missing.empty()) {
+    throw UserError(fmt::format("this machine cannot run code for `{}`: it lacks {}", target.cpu,
+                                target.missing));
+  }
+  const ObjectCache cache(cache_folder, plan, target);
+  std::optional<std::vector<Generated>> objects = cache.load();
+  if (!objects) cache.save(objects.emplace(generate_objects(plan, target)));
 
   const std::shared_ptr<llvm::orc::LLJIT> jit = checked(
       llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
   std::vector<ir::Entry> entries(plan.kernels.size());
-  for (std::future<Generated>& job : jobs) {
-    const Generated generated = job.get();
+  for (const Generated& generated : *objects) {
     for (const auto& [kernel, grid] : generated.grids) entries[kernel].grid = grid;
     llvm::cantFail(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(generated.bytes)));
   }

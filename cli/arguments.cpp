@@ -170,6 +170,10 @@ void function_flag(const Flags& f, Arguments& a) {
   f.text("--fn", "NAME", a.function, "Use this function or layer, not the model");
 }
 
+void profile_flag(const Flags& f, Arguments& a) {
+  f.flag("--profile", a.profile, "End with each kernel's time, speed and source line, on stderr");
+}
+
 void machine_flags(const Flags& f, Arguments& a, const char* precision = "auto") {
   using runtime::Precision;
   f.heading("Machine");
@@ -340,6 +344,7 @@ void train_flags(const Flags& f, Arguments& a, std::string& config) {
   f.text("--config", "FILE", config, "Read flags from a TOML file; the command line wins");
   f.number("--seed", a.train.seed, 0, kMany, "Of the weights, the order of the data, and dropout");
   f.flag("--json", a.json, "Print a JSON line for each epoch, and one at the end");
+  profile_flag(f, a);
   corpus_flags(f, a.train.corpus);
   optimiser_flags(f, a.train);
   course_flags(f, a.train);
@@ -359,6 +364,7 @@ void folder_flags(const Flags& f, Arguments& a, bool ensemble) {
   }
   f.number("--batch", a.predict.batch, 1, 1e5, "Lines to compute together");
   f.flag("--json", a.json, "Print JSON lines");
+  profile_flag(f, a);
 }
 
 void beam_flags(const Flags& f, runtime::PredictOptions& p) {

@@ -25,6 +25,7 @@ struct Arguments {
   std::optional<runtime::Precision> precision;
   std::string cpu;
   bool json = false;
+  bool profile = false;
   std::string out;
 
   runtime::DumpOptions dump;
@@ -40,7 +41,9 @@ struct Arguments {
   runtime::Spec read_spec() const;
   runtime::CompileOptions compile_options(
       runtime::Precision usual = runtime::Precision::Auto) const {
-    return {.precision = precision.value_or(usual), .cpu = cpu};
+    return {.precision = precision.value_or(usual),
+            .cpu = cpu,
+            .cache = runtime::default_cache_folder()};
   }
 };
 

@@ -93,7 +93,7 @@ int translate(const Arguments& arguments) {
   std::optional<text::LineReader> prefixes;
   if (!arguments.prefix_file.empty()) prefixes.emplace(arguments.prefix_file);
   const std::vector<Trained> models = load_models(arguments);
-  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  runtime::Engine engine(arguments.threads, arguments.compile_options(), arguments.profile);
   runtime::Predictor predictor = make_predictor(models, arguments, engine, json);
 
   for_each_group(arguments.predict.batch, [&](const Strings& lines, std::int64_t first) {
@@ -112,12 +112,13 @@ int translate(const Arguments& arguments) {
       ++first;
     }
   });
+  note_profile(engine.profile());
   return 0;
 }
 
 int score(const Arguments& arguments) {
   const Trained model = runtime::load_trained(arguments.folders[0]);
-  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  runtime::Engine engine(arguments.threads, arguments.compile_options(), arguments.profile);
   runtime::Scorer scorer(model.run, model.weights, engine);
   const auto print = [&](const std::vector<text::Record>& records, const std::string& name) {
     const auto scores =
@@ -134,6 +135,7 @@ int score(const Arguments& arguments) {
   if (!arguments.test.paths.empty()) {
     print(runtime::read_records(arguments.test, model.run, text::Blanks::Keep),
           arguments.test.paths[0]);
+    note_profile(engine.profile());
     return 0;
   }
   for_each_group(arguments.predict.batch, [&](const Strings& lines, std::int64_t number) {
@@ -144,6 +146,7 @@ int score(const Arguments& arguments) {
     }
     print(records, "stdin");
   });
+  note_profile(engine.profile());
   return 0;
 }
 
@@ -152,7 +155,7 @@ int eval(const Arguments& arguments) {
   const runtime::Run& run = models[0].run;
   const std::vector<text::Record> records =
       runtime::read_records(arguments.test, run, text::Blanks::Skip);
-  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  runtime::Engine engine(arguments.threads, arguments.compile_options(), arguments.profile);
   runtime::Scorer scorer(run, models[0].weights, engine);
   std::optional<runtime::Predictor> predictor;
   if (runtime::predicts(run)) predictor.emplace(make_predictor(models, arguments, engine, false));
@@ -168,6 +171,7 @@ int eval(const Arguments& arguments) {
   if (!arguments.out.empty()) {
     io::write_file(arguments.out, fmt::format("{}\n", fmt::join(evaluation.outputs, "\n")));
   }
+  note_profile(engine.profile());
   return 0;
 }
 

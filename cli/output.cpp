@@ -54,4 +54,28 @@ std::string table(const std::vector<std::vector<std::string>>& rows, std::size_t
   return text;
 }
 
+void note_profile(const std::vector<runtime::KernelProfile>& kernels) {
+  if (kernels.empty()) return;
+  runtime::KernelProfile total{"all kernels"};
+  for (const auto& [name, where, seconds, work] : kernels) {
+    total.seconds += seconds;
+    total.work = {total.work.operations + work.operations, total.work.bytes + work.bytes};
+  }
+  std::vector<std::vector<std::string>> rows{
+      {"kernel", "source", "ms", "share", "GFLOP/s", "GB/s"}};
+  const auto add_row = [&](const runtime::KernelProfile& kernel) {
+    const auto rate = [&](double amount) {
+      return fmt::format("{:.1f}", amount / kernel.seconds / 1e9);
+    };
+    if (kernel.seconds == 0) return;
+    rows.push_back({kernel.name, kernel.where == "<unknown>" ? "" : kernel.where,
+                    fmt::format("{:.2f}", kernel.seconds * 1e3),
+                    fmt::format("{:.1f}%", 100 * kernel.seconds / total.seconds),
+                    rate(kernel.work.operations), rate(kernel.work.bytes)});
+  };
+  add_row(total);
+  for (const runtime::KernelProfile& kernel : kernels) add_row(kernel);
+  note(table(rows, 2));
+}
+
 }  // namespace heed::cli

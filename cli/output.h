@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/core/executable.h"
+
 namespace heed::cli {
 
 // Each ends the line, unless the text does. `result` throws if stdout cannot be written.
@@ -16,5 +18,8 @@ void flush();
 
 // Aligns the first `left` columns to the left, and the others to the right.
 std::string table(const std::vector<std::vector<std::string>>& rows, std::size_t left);
+
+// Says nothing if there are no kernels.
+void note_profile(const std::vector<runtime::KernelProfile>& kernels);
 
 }  // namespace heed::cli

@@ -115,11 +115,12 @@ int train(const Arguments& arguments) {
             arguments.json ? result(to_json(status, metric)) : note(report_text(status, metric));
             flush();
           }};
-  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  runtime::Engine engine(arguments.threads, arguments.compile_options(), arguments.profile);
   const runtime::Outcome outcome = runtime::train(arguments.read_spec(), options, engine, monitor);
 
   const Status& status = outcome.status;
   bar.clear();
+  note_profile(engine.profile());
   if (arguments.json) {
     result(to_json(outcome, metric, first_step_seconds));
   } else if (!outcome.interrupted) {

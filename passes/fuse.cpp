@@ -37,6 +37,17 @@ class Fuser {
       if (graph_[value].is_given()) renamed_[value] = append(graph_[value]);
       if (graph_[value].stored) reads_[value] = reads_of(graph_, value);
     }
+    is_score_.resize(graph_.size());
+    for (Value value = graph_.size(); value-- > 0;) {
+      if (!is_score_[value] && !softmax_index(graph_[value])) continue;
+      for (const Read& read : reads_[value]) {
+        const Node& source = graph_[read.source];
+        if (read.stays_in_row() && source.type.rows == graph_[value].type.rows &&
+            !softmax_index(source) && !graph_.is_product(graph_[value])) {
+          is_score_[read.source] = true;
+        }
+      }
+    }
     schedule({.begin = 0, .end = graph_.size()}, 0);
     for (const auto& [carry, next] : carries_) result_.nodes[carry].operands[1] = renamed_[next];
     for (Output& output : result_.outputs) output.value = renamed_[output.value];
@@ -99,11 +110,13 @@ class Fuser {
   }
 
   // Running products early leaves longer stretches between them to fuse. Values without rows, such
-  // as a sum of biases, go earlier still, since a product's epilogue may want them.
+  // as a sum of biases, go earlier still, since a product's epilogue may want them. The terms of a
+  // score wait for each other, so as to share their softmax's kernel.
   std::list<Item>::iterator pick(std::list<Item>& items) const {
     const auto urgency = [&](const Item& item) {
       const Node& node = graph_[item.value];
       if (item.scan) return 0;
+      if (is_score_[item.value]) return -1;
       if (node.type.rows.empty() && (node.is_pointwise() || node.is<op::Pack>())) return 2;
       return graph_.is_product(node) ? 1 : 0;
     };
@@ -237,6 +250,7 @@ class Fuser {
   const Graph graph_;
   Graph result_;
   std::vector<std::vector<Read>> reads_;
+  std::vector<bool> is_score_;
   std::vector<Value> renamed_;
   std::vector<std::pair<Value, Value>> carries_;  // A new carry, and its old `next`.
   std::vector<Region> scans_;                     // Those around the level being scheduled.

@@ -24,8 +24,10 @@ passes::Options pass_options(const CompileOptions& options) {
 
 std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options) {
   return backend::compile(passes::make_plan(passes::optimise(graph, pass_options(options))),
-                          backend::find_target(options.cpu));
+                          backend::find_target(options.cpu), options.cache);
 }
+
+std::string default_cache_folder() { return backend::default_cache_folder(); }
 
 std::string listing(const ir::Graph& graph, const CompileOptions& options, Listing kind) {
   const ir::Graph optimised = passes::optimise(graph, pass_options(options));

@@ -21,8 +21,11 @@ struct CompileOptions {
   bool input_gradients = false;
   bool beams = false;  // See passes::Options.
   Precision precision = Precision::Auto;
-  std::string cpu;  // Empty for the host.
+  std::string cpu;    // Empty for the host.
+  std::string cache;  // A folder for object code, such as default_cache_folder(); empty for none.
 };
+
+std::string default_cache_folder();
 
 // Resolves Precision::Auto for the processor.
 passes::Options pass_options(const CompileOptions& options);

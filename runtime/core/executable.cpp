@@ -23,8 +23,7 @@ class Executable::State {
         graph_(plan_.graph),
         team_(team),
         addresses_(graph_.size()),
-        ends_(graph_.size()),
-        seconds_(plan_.kernels.size()) {
+        ends_(graph_.size()) {
     for (const auto& [value, buffer] : plan_.buffers) {
       if (const auto* input = graph_[value].as<op::Input>()) inputs_[input->name] = value;
       if (const auto* parameter = graph_[value].as<op::Parameter>())
@@ -55,16 +54,19 @@ class Executable::State {
     }
   }
 
-  void prepare() { execute(plan_.prepare); }
+  void prepare() {
+    execute(plan_.prepare);
+    count_work(plan_.prepare, batch_);
+  }
 
   void resize(const BatchShape& batch) {
     require(batch.size > 0 && batch.lengths.size() == graph_.lengths.size(),
             "a batch lacks a length");
-    lengths_ = batch.lengths;
+    batch_ = batch;
     for (RowList& list : lists_) list.forget();
     frame_.extents[kBatch] = batch.size;
     for (IndexId index = 1; index < graph_.indices.size(); ++index) {
-      const std::vector<std::int32_t>& lengths = lengths_[graph_.indices[index].length];
+      const std::vector<std::int32_t>& lengths = batch_.lengths[graph_.indices[index].length];
       require(lengths.size() == batch.size && std::ranges::min(lengths) > 0, "a sequence is empty");
       frame_.extents[index] = std::ranges::max(lengths);
       frame_.lengths[index] = lengths.data();
@@ -97,6 +99,7 @@ class Executable::State {
   void run(std::uint64_t key) {
     frame_.key = key;
     execute(plan_.run);
+    count_work(plan_.run, batch_);
   }
 
   void step(std::int64_t position) {
@@ -106,6 +109,7 @@ class Executable::State {
             "there is no such step");
     frame_.positions[loop->index] = position;
     execute(loop->body);
+    if (profile_) count_step(*loop, position);
   }
 
   // The state of a beam is what it has in buffers that keep earlier steps.
@@ -134,7 +138,8 @@ class Executable::State {
   }
 
   void retire(std::int64_t example, std::int64_t position) {
-    std::int32_t& length = lengths_[graph_.indices[graph_.stepped.value()].length].at(example);
+    std::int32_t& length =
+        batch_.lengths[graph_.indices[graph_.stepped.value()].length].at(example);
     length = std::min(length, static_cast<std::int32_t>(position + 1));
     for (RowList& list : lists_) list.forget();
   }
@@ -144,12 +149,11 @@ class Executable::State {
       std::fill_n(memory->data(), memory->size(), std::byte{0xFF});
   }
 
-  std::vector<KernelTime> kernel_times() const {
-    std::vector<KernelTime> times;
-    times.reserve(seconds_.size());
-    for (std::size_t i = 0; i < seconds_.size(); ++i)
-      times.push_back({plan_.kernels[i].name, seconds_[i]});
-    return times;
+  std::shared_ptr<const std::vector<KernelProfile>> start_profile() {
+    profile_ = std::make_shared<std::vector<KernelProfile>>();
+    for (const Kernel& kernel : plan_.kernels)
+      profile_->push_back({kernel.name, graph_.describe(kernel_location(plan_, kernel))});
+    return profile_;
   }
 
  private:
@@ -243,6 +247,27 @@ class Executable::State {
     }
   }
 
+  void count_work(const std::vector<Step>& steps, const BatchShape& batch, double sign = 1) {
+    if (!profile_) return;
+    for (const Step& step : steps) {
+      if (!is_stepped(step)) count_work(step.body, batch, sign);
+      if (!step.body.empty()) continue;
+      const Work work = kernel_work(plan_, plan_.kernels[step.kernel], batch);
+      (*profile_)[step.kernel].work.operations += sign * work.operations;
+      (*profile_)[step.kernel].work.bytes += sign * work.bytes;
+    }
+  }
+
+  // One step's work is that of the steps up to it, less that of the steps before it.
+  void count_step(const Step& loop, std::int64_t position) {
+    BatchShape batch = batch_;
+    for (const std::int64_t steps : {position + 1, position}) {
+      for (std::int32_t& length : batch.lengths[graph_.indices[loop.index].length])
+        length = std::min(length, static_cast<std::int32_t>(steps));
+      count_work(loop.body, batch, steps == position ? -1 : 1);
+    }
+  }
+
   void launch(int kernel) {
     for (const auto* values : {&plan_.kernels[kernel].reads, &plan_.kernels[kernel].writes}) {
       for (const Value value : *values)
@@ -259,8 +284,9 @@ class Executable::State {
           self.entry_->run(&self.frame_, task, self.scratch_.data() + thread * self.scratch_bytes_);
         },
         this);
-    seconds_[kernel] +=
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (profile_)
+      (*profile_)[kernel].seconds +=
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (fault_ == 0) return;
     const std::int64_t fault = std::exchange(fault_, 0);
     throw outside_table(graph_, static_cast<Value>(fault >> 32) - 1,
@@ -273,7 +299,7 @@ class Executable::State {
   Team& team_;
   std::map<std::string, Value> inputs_;
   std::map<std::string, Value> outputs_;
-  std::vector<std::vector<std::int32_t>> lengths_;
+  BatchShape batch_;
   std::vector<std::uintptr_t> addresses_;
   std::vector<std::int64_t> ends_;
   Memory prepared_;
@@ -286,7 +312,7 @@ class Executable::State {
   Frame frame_;
   const Entry* entry_ = nullptr;
   std::int64_t fault_ = 0;
-  std::vector<double> seconds_;
+  std::shared_ptr<std::vector<KernelProfile>> profile_;
 };
 
 Executable::Executable(std::shared_ptr<const Compiled> compiled, Team& team)
@@ -309,6 +335,8 @@ void Executable::retire(std::int64_t example, std::int64_t position) {
   state_->retire(example, position);
 }
 void Executable::poison() { state_->poison(); }
-std::vector<KernelTime> Executable::kernel_times() const { return state_->kernel_times(); }
+std::shared_ptr<const std::vector<KernelProfile>> Executable::start_profile() {
+  return state_->start_profile();
+}
 
 }  // namespace heed::runtime

@@ -10,6 +10,7 @@
 
 #include "runtime/core/feed.h"
 #include "runtime/core/team.h"
+#include "runtime/core/work.h"
 
 namespace heed::ir {
 struct Compiled;
@@ -32,9 +33,11 @@ struct View {
   }
 };
 
-struct KernelTime {
+struct KernelProfile {
   std::string name;
+  std::string where;  // As file:line:column.
   double seconds = 0;
+  Work work;
 };
 
 // Use: bind once; prepare whenever parameters change; then for each batch resize, fill the inputs,
@@ -72,8 +75,8 @@ class Executable {
 
   // Fills the arena with NaN, so that tests catch a read of anything that was not written.
   void poison();
-  // The time spent in each kernel so far.
-  std::vector<KernelTime> kernel_times() const;
+  // Starts to time each kernel. The figures go on growing as the program runs, and outlive it.
+  std::shared_ptr<const std::vector<KernelProfile>> start_profile();
 
  private:
   class State;

@@ -6,11 +6,13 @@
 #include <algorithm>
 
 #include "ir/builder.h"
+#include "runtime/search/search.h"
 
 namespace heed::runtime {
 namespace {
 
 constexpr const char* kLogProbabilities = "log_probabilities";
+constexpr const char* kPeaks = "peaks";
 constexpr std::string_view kWatchPrefix = "watch.";
 
 // Normalises the logits in compiled code, so that search has only to compare them.
@@ -25,6 +27,13 @@ ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watch
   const ir::Value normalised = builder.sub(logits, builder.logsumexp(logits, "i", ""));
   std::erase_if(graph.outputs,
                 [](const ir::Output& output) { return !output.name.starts_with(kWatchPrefix); });
+  if (const std::int64_t runs = builder.type(logits).shape[0] / search::kTokensPerPeak; runs > 0) {
+    const ir::Value whole = builder.slice(normalised, 0, 0, runs * search::kTokensPerPeak);
+    const ir::Value grouped = builder.reshape(whole, {runs, search::kTokensPerPeak});
+    graph.outputs.push_back(
+        {kPeaks,
+         builder.name(builder.reduce(ir::op::Reduce::Kind::Max, grouped, "ij", "i", {}), kPeaks)});
+  }
   graph.outputs.push_back({kLogProbabilities, normalised});
   return graph;
 }
@@ -75,6 +84,7 @@ void Network::start(std::span<const Example> examples, int width, int steps) {
   write_inputs(executable_, run_.codec.fields, examples);
   executable_.run();
   log_probabilities_ = executable_.view(kLogProbabilities);
+  if (executable_.has(kPeaks)) peaks_ = executable_.view(kPeaks);
   for (Watch& watch : watches_) watch.history.clear();
   if (!graph_.stepped) record(0);
 }
@@ -98,6 +108,12 @@ std::span<const float> Network::log_probabilities(std::int64_t row, std::int64_t
                         : position > 0 ? view.at<float>({row, position})
                                        : view.at<float>({row});
   return {values, static_cast<std::size_t>(classes_)};
+}
+
+std::span<const float> Network::peaks(std::int64_t row) const {
+  if (peaks_.data == nullptr) return {};
+  return {peaks_.at<float>({row / width_, 0, row % width_}),
+          static_cast<std::size_t>(classes_ / search::kTokensPerPeak)};
 }
 
 void Network::record(std::int64_t position) {

@@ -43,6 +43,8 @@ class Network {
   }
 
   std::span<const float> log_probabilities(std::int64_t row, std::int64_t position) const;
+  // Of the latest step; see search::Distribution.
+  std::span<const float> peaks(std::int64_t row) const;
   // For a hypothesis that was in rows[t] at step t.
   Watches watched(std::span<const std::int32_t> rows) const;
   // The last watched value that weighs the source's positions at each step.
@@ -67,6 +69,7 @@ class Network {
   BatchShape shape_;
   std::int64_t width_ = 1;
   View log_probabilities_;
+  View peaks_;
 };
 
 }  // namespace heed::runtime

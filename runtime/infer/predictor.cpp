@@ -168,7 +168,10 @@ void Predictor::generate(std::span<const Job> jobs) {
                                   for (Network& network : networks_)
                                     network.step(position, parents, previous);
                                 },
-                                [&](std::int32_t row) { return log_probabilities(row, 0); },
+                                [&](std::int32_t row) -> search::Distribution {
+                                  if (networks_.size() > 1) return {log_probabilities(row, 0)};
+                                  return {log_probabilities(row, 0), networks_[0].peaks(row)};
+                                },
                                 [&](std::int64_t example, std::int64_t position) {
                                   for (Network& network : networks_)
                                     network.retire(example, position);

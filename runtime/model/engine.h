@@ -1,7 +1,11 @@
 // The threads and compiler options that one command uses for all its programs.
 #pragma once
 
+#include <algorithm>
+#include <memory>
+#include <mutex>
 #include <utility>
+#include <vector>
 
 #include "runtime/compile.h"
 #include "runtime/core/executable.h"
@@ -11,7 +15,8 @@ namespace heed::runtime {
 
 class Engine {
  public:
-  Engine(int threads, CompileOptions options) : team_(threads), options_(std::move(options)) {}
+  Engine(int threads, CompileOptions options, bool profile = false)
+      : team_(threads), options_(std::move(options)), profile_(profile) {}
 
   Team& team() { return team_; }
   const CompileOptions& options() const { return options_; }
@@ -20,12 +25,27 @@ class Engine {
   Executable build(const ir::Graph& graph, void (*adjust)(CompileOptions&) = nullptr) {
     CompileOptions options = options_;
     if (adjust != nullptr) adjust(options);
-    return {compile(graph, options), team_};
+    Executable executable(compile(graph, options), team_);
+    const std::scoped_lock lock(mutex_);
+    if (profile_) profiles_.push_back(executable.start_profile());
+    return executable;
+  }
+
+  // The kernels of every program so far, the slowest first; none unless profiling.
+  std::vector<KernelProfile> profile() const {
+    std::vector<KernelProfile> kernels;
+    for (const auto& program : profiles_)
+      kernels.insert(kernels.end(), program->begin(), program->end());
+    std::ranges::stable_sort(kernels, std::greater(), &KernelProfile::seconds);
+    return kernels;
   }
 
  private:
   Team team_;
   CompileOptions options_;
+  bool profile_;
+  std::mutex mutex_;  // Programs may be built at the same time.
+  std::vector<std::shared_ptr<const std::vector<KernelProfile>>> profiles_;
 };
 
 }  // namespace heed::runtime

@@ -46,11 +46,11 @@ class Search {
   void advance(const Decoder& decoder, std::span<std::int32_t> parents, std::span<Id> previous) {
     std::vector<Candidate> chosen;
     for (int parent = 0; parent < std::ssize(live_); ++parent) {
-      allow(live_[parent].ids, decoder.log_probabilities(first_row_ + parent));
+      const Distribution distribution = decoder.next(first_row_ + parent);
       if (options_.sample) {
-        draw(parent, chosen);
+        draw(parent, distribution.log_probabilities, chosen);
       } else {
-        keep_best(parent, chosen);
+        keep_best(parent, distribution, chosen);
       }
     }
     std::vector<Hypothesis> next;
@@ -95,49 +95,47 @@ class Search {
     if (std::ssize(finished_) > options_.n_best) finished_.pop_back();
   }
 
-  // Sets `allowed_` to the log-probabilities of the tokens that may follow `ids`.
-  void allow(const text::Ids& ids, std::span<const float> log_probabilities) {
+  bool may_follow(const text::Ids& ids, Id token) const {
     const std::int64_t length = std::ssize(ids);
-    if (length >= request_.max_length || length < std::ssize(request_.prefix)) {
-      const Id forced = length >= request_.max_length ? text::kEnd : request_.prefix[length];
-      allowed_.assign(log_probabilities.size(), kImpossible);
-      allowed_[forced] = log_probabilities[forced];
-      return;
-    }
-    allowed_.assign(log_probabilities.begin(), log_probabilities.end());
-    allowed_[text::kPadding] = allowed_[text::kStart] = kImpossible;
-    if (!options_.allow_unknown) allowed_[text::kUnknown] = kImpossible;
-    if (length < options_.min_length) allowed_[text::kEnd] = kImpossible;
+    if (length >= request_.max_length) return token == text::kEnd;
+    if (length < std::ssize(request_.prefix)) return token == request_.prefix[length];
+    if (token == text::kPadding || token == text::kStart) return false;
+    if (token == text::kUnknown && !options_.allow_unknown) return false;
+    if (token == text::kEnd) return length >= options_.min_length;
     const int context = options_.no_repeat - 1;
     for (std::int64_t i = context; context >= 0 && i < length; ++i) {
-      if (std::equal(ids.end() - context, ids.end(), ids.begin() + i - context)) {
-        allowed_[ids[i]] = kImpossible;
-      }
+      if (ids[i] == token && std::equal(ids.end() - context, ids.end(), ids.begin() + i - context))
+        return false;
     }
+    return true;
   }
 
-  void keep_best(int parent, std::vector<Candidate>& best) const {
+  void keep_best(int parent, const Distribution& distribution, std::vector<Candidate>& best) const {
+    const auto& [values, peaks] = distribution;
     const double base = live_[parent].log_probability;
-    const auto threshold = [&] {
-      return std::ssize(best) < options_.beam ? kImpossible : best.back().log_probability;
+    const auto can_enter = [&](float value) {
+      return base + value >
+             (std::ssize(best) < options_.beam ? kImpossible : best.back().log_probability);
     };
-    double least = threshold();
-    for (Id token = 0; token < std::ssize(allowed_); ++token) {
-      if (base + allowed_[token] > least) {
-        offer(best, {base + allowed_[token], parent, token}, options_.beam);
-        least = threshold();
+    for (std::int64_t run = 0; run * kTokensPerPeak < std::ssize(values); ++run) {
+      if (run < std::ssize(peaks) && !can_enter(peaks[run])) continue;
+      const std::int64_t end = std::min((run + 1) * kTokensPerPeak, std::ssize(values));
+      for (auto token = static_cast<Id>(run * kTokensPerPeak); token < end; ++token) {
+        if (can_enter(values[token]) && may_follow(live_[parent].ids, token))
+          offer(best, {base + values[token], parent, token}, options_.beam);
       }
     }
   }
 
-  void draw(int parent, std::vector<Candidate>& chosen) {
+  void draw(int parent, std::span<const float> values, std::vector<Candidate>& chosen) {
     std::vector<Id> tokens;
-    for (Id token = 0; token < std::ssize(allowed_); ++token) {
-      if (allowed_[token] > kImpossible) tokens.push_back(token);
+    for (Id token = 0; token < std::ssize(values); ++token) {
+      if (values[token] > kImpossible && may_follow(live_[parent].ids, token))
+        tokens.push_back(token);
     }
     if (tokens.empty()) return;
     const auto likelier = [&](Id a, Id b) {
-      return std::pair(allowed_[a], b) > std::pair(allowed_[b], a);
+      return std::pair(values[a], b) > std::pair(values[b], a);
     };
     if (options_.top_k > 0 && options_.top_k < std::ssize(tokens)) {
       std::ranges::partial_sort(tokens, tokens.begin() + options_.top_k, likelier);
@@ -145,16 +143,16 @@ class Search {
     }
     if (options_.top_p < 1) std::ranges::sort(tokens, likelier);
 
-    const double top = allowed_[std::ranges::min(tokens, likelier)];
+    const double top = values[std::ranges::min(tokens, likelier)];
     std::vector<double> cumulative;
     double total = 0;
     for (const Id token : tokens) {
-      cumulative.push_back(total += std::exp((allowed_[token] - top) / options_.temperature));
+      cumulative.push_back(total += std::exp((values[token] - top) / options_.temperature));
     }
     const auto last = std::ranges::lower_bound(cumulative, options_.top_p * total);
     const auto drawn = std::upper_bound(cumulative.begin(), last, random_.uniform() * *last);
     const Id token = tokens[drawn - cumulative.begin()];
-    chosen.push_back({live_[parent].log_probability + allowed_[token], parent, token});
+    chosen.push_back({live_[parent].log_probability + values[token], parent, token});
   }
 
   const Request& request_;
@@ -163,7 +161,6 @@ class Search {
   std::vector<Hypothesis> live_;  // Hypothesis i is in row first_row_ + i.
   std::vector<Hypothesis> finished_;
   runtime::Random random_;
-  std::vector<float> allowed_;
 };
 
 }  // namespace

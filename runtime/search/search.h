@@ -42,6 +42,16 @@ struct Hypothesis {
   double score = 0;
 };
 
+inline constexpr std::int64_t kTokensPerPeak = 64;
+
+// Of a row's next token.
+struct Distribution {
+  std::span<const float> log_probabilities;
+  // The largest of each run of kTokensPerPeak of them, for as many runs as the decoder likes. Beam
+  // search reads only the runs that could hold a candidate.
+  std::span<const float> peaks;
+};
+
 // Request r owns the rows [r * width, (r + 1) * width), its beams, which start equal.
 struct Decoder {
   // Gives row i the state of its request's beam parents[i], then runs one position with
@@ -49,8 +59,8 @@ struct Decoder {
   std::function<void(std::int64_t position, std::span<const std::int32_t> parents,
                      std::span<const text::Id> previous)>
       step;
-  // Of the next token, after the latest step. Valid until the next call.
-  std::function<std::span<const float>(std::int32_t row)> log_probabilities;
+  // After the latest step. Valid until the next call.
+  std::function<Distribution(std::int32_t row)> next;
   // The request needs no steps after this position.
   std::function<void(std::int64_t request, std::int64_t position)> retire;
 };

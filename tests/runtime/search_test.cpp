@@ -8,6 +8,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <random>
 
 #include "runtime/search/random.h"
 
@@ -58,7 +59,7 @@ Outcome search(const Table& table, const Request& request, const Options& option
           (histories[row] = before[parents[row]]).push_back(previous[row]);
         }
       },
-      [&](std::int32_t row) { return std::span<const float>(latest = table(histories[row])); },
+      [&](std::int32_t row) { return Distribution{latest = table(histories[row])}; },
       [&](std::int64_t, std::int64_t position) { outcome.steps = position + 1; }};
   outcome.found = run(decoder, std::span(&request, 1), options)[0];
   return outcome;
@@ -144,6 +145,37 @@ TEST(Search, SamplesFollowTheShapedDistribution) {
   expect_shares({.top_k = 2}, {0, 2 / 3.0, 1 / 3.0});
   expect_shares({.top_p = 0.7}, {0, 2 / 3.0, 1 / 3.0});
   expect_shares({.top_p = 0.5}, {0, 1, 0});
+}
+
+TEST(Search, PeaksDoNotChangeTheResult) {
+  std::mt19937 random(1);
+  std::vector<std::vector<float>> rows(40, std::vector<float>(5 * kTokensPerPeak + 9));
+  std::vector<std::vector<float>> peaks;
+  for (std::vector<float>& row : rows) {
+    std::ranges::generate(row,
+                          [&] { return -std::uniform_real_distribution<float>(1, 9)(random); });
+    peaks.emplace_back();
+    for (std::int64_t run = 0; run < 5; ++run)
+      peaks.back().push_back(
+          std::ranges::max(std::span(row).subspan(run * kTokensPerPeak, kTokensPerPeak)));
+  }
+  const auto best = [&](bool with_peaks) {
+    std::int64_t step = 0;
+    const Decoder decoder{[&](std::int64_t position, auto, auto) { step = position; },
+                          [&](std::int32_t row) {
+                            return Distribution{rows[4 * step + row], with_peaks
+                                                                          ? peaks[4 * step + row]
+                                                                          : std::span<float>()};
+                          },
+                          [](std::int64_t, std::int64_t) {}};
+    const Request request{.max_length = 9};
+    const auto results = run(decoder, std::span(&request, 1), {.beam = 4, .n_best = 4});
+    std::vector<Ids> found;
+    for (const Hypothesis& hypothesis : results[0]) found.push_back(hypothesis.ids);
+    return found;
+  };
+  EXPECT_EQ(best(false).size(), 4);
+  EXPECT_EQ(best(true), best(false));
 }
 
 }  // namespace
