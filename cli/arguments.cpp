@@ -481,8 +481,10 @@ class Parser {
       const auto given = [](const CLI::Option* other) { return other->count() > 0; };
       if ((given(option) && flag != "--set") || std::ranges::any_of(option->get_excludes(), given))
         continue;
-      for (const std::string& value : setting.values)
-        words.push_back(fmt::format("{}={}", flag, value));
+      for (const std::string& value : setting.values) {
+        const bool off = option->get_expected_max() == 0 && value == "false";
+        if (!off) words.push_back(fmt::format("{}={}", flag, value));
+      }
     }
     return words;
   }
@@ -515,7 +517,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   if (configured.empty()) return first.arguments();
 
   // After the spec, which a list of files would swallow; and before the command line's own --set.
-  const auto spec = std::ranges::find(words, first.arguments().spec);
+  const auto spec = std::find(words.begin() + 1, words.end(), first.arguments().spec);
   std::rotate(words.begin() + 1, spec, spec + 1);
   words.insert(words.begin() + 2, configured.begin(), configured.end());
   Parser second;

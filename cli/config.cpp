@@ -11,12 +11,13 @@ namespace heed::cli {
 namespace {
 
 std::string text_of(const toml::node& node, const Setting& setting) {
-  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* text = node.as_string(); text != nullptr && !text->get().empty())
+    return text->get();
   if (const auto* number = node.as_integer()) return fmt::to_string(number->get());
   if (const auto* number = node.as_floating_point()) return fmt::to_string(number->get());
   if (const auto* truth = node.as_boolean()) return fmt::to_string(truth->get());
-  throw UserError(
-      fmt::format("{}: `{}` takes strings, numbers or booleans", setting.where, setting.key));
+  throw UserError(fmt::format("{}: `{}` takes a number, a boolean or a string that is not empty",
+                              setting.where, setting.key));
 }
 
 }  // namespace

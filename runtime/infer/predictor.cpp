@@ -15,6 +15,9 @@ namespace {
 
 using frontend::Task;
 
+// Bounds the memory of wide beams; no answer depends on the batch.
+constexpr int kMostRows = 4096;
+
 const text::Tokeniser& target_of(const Run& run) {
   return run.codec.tokeniser(run.codec.fields[*run.codec.target()]);
 }
@@ -56,6 +59,7 @@ Predictor::Predictor(std::vector<Network> networks, const PredictOptions& option
   options_.search.allow_unknown = target_tokeniser().unit() != text::Unit::Subword;
   if (!options.search.sample)
     options_.search.beam = std::max(options.search.beam, options.search.n_best);
+  options_.batch = std::clamp<std::int64_t>(kMostRows / options_.search.width(), 1, options.batch);
 }
 
 void Predictor::refresh() {

@@ -32,6 +32,11 @@ std::string checksum(std::string_view content) {
 
 // Writes one of the run's files, and returns its entry in run.json.
 Json store(const io::Path& folder, const io::Path& file, std::string_view content) {
+  if (exists(folder / file) && io::read_file(folder / file) != content) {
+    throw UserError(
+        fmt::format("{} is not part of a run, and would be replaced; choose another --out",
+                    (folder / file).string()));
+  }
   std::filesystem::create_directories((folder / file).parent_path());
   io::write_file(folder / file, content);
   return {{"file", file.string()}, {"checksum", checksum(content)}};
@@ -114,6 +119,26 @@ void save_run(const io::Path& folder, Run& run) {
   run.spec.file.path = folder / kSpecFolder / run.model.sources()[0].path;
 }
 
+void remove_run(const io::Path& folder) {
+  const io::Path path = folder / kRunFile;
+  std::vector<io::Path> files{kCheckpointFile, kModelFile};
+  try {
+    const Json json = exists(path) ? Json::parse(io::read_file(path)) : Json();
+    for (const char* list : {"spec", "library", "vocabularies"}) {
+      for (const Json& entry : json.is_null() ? json : json.at(list)) {
+        files.push_back(io::Path(entry.at("file").get<std::string>()).lexically_normal());
+      }
+    }
+  } catch (const Json::exception&) {
+    throw UserError(fmt::format("{} does not describe a run; remove it, or choose another --out",
+                                path.string()));
+  }
+  for (const io::Path& file : files) {
+    if (file.has_filename() && file.is_relative() && *file.begin() != "..") remove(folder / file);
+  }
+  remove(path);
+}
+
 Run load_run(const io::Path& folder) {
   const io::Path path = folder / kRunFile;
   if (!std::filesystem::exists(path)) {
@@ -144,7 +169,12 @@ Trained load_trained(const io::Path& folder) {
   Run run = load_run(folder);
   require_memory(run.interface().parameters, 2);
   Weights weights(run.interface().parameters);
-  weights.load(load_tensors(folder / kModelFile));
+  // The model is written just after the checkpoint, and a run may be killed between the two.
+  if (!exists(folder / kModelFile) && exists(folder / kCheckpointFile)) {
+    weights.load(load_tensors(folder / kCheckpointFile), "weights.");
+  } else {
+    weights.load(load_tensors(folder / kModelFile));
+  }
   return {std::move(run), std::move(weights)};
 }
 

@@ -38,6 +38,8 @@ Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length);
 
 // Afterwards the run's spec is the saved copy, which nobody is editing.
 void save_run(const io::Path& folder, Run& run);
+// Removes the files of the run in the folder, if there is one, and no others.
+void remove_run(const io::Path& folder);
 // Throws UserError if the folder holds no run, or one of its files has changed.
 Run load_run(const io::Path& folder);
 

@@ -67,7 +67,7 @@ void read_csv(LineReader& lines, char delimiter, const std::function<bool(Row)>&
       if (progress.row.line != lines.number()) break;
       throw UserError(lines.where() +
                       ": a stray quote; in CSV a field that holds a quote is itself quoted, with "
-                      "its own quotes doubled");
+                      "its own quotes doubled (if this is not CSV, see --delimiter)");
     }
     if (row_bytes > kMaxLineBytes) break;
     if (!progress.complete) continue;

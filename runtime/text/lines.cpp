@@ -77,6 +77,7 @@ std::optional<std::string> LineReader::next() {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   if (line.ends_with('\r')) line.remove_suffix(1);
+  if (warn_ && line.find('\r') != line.npos) warn_(where() + ": a lone CR is read as a space");
   // NUL is valid UTF-8, but only UTF-16 and binary files hold it.
   if (is_utf8(line) && line.find('\0') == line.npos) return to_nfc(line);
   const std::string message = where() + ": this is not valid UTF-8 text";

@@ -74,7 +74,10 @@ void read_aligned(const std::vector<std::string>& paths, const Visit& visit) {
 class Table {
  public:
   Table(const Source& source, std::size_t width, bool quoted)
-      : path_(source.paths[0]), names_(source.columns), quoted_(quoted) {
+      : path_(source.paths[0]),
+        names_(source.columns),
+        quoted_(quoted),
+        even_(quoted || source.columns.empty()) {
     for (std::size_t i = 1; names_.size() < width; ++i) names_.push_back(std::to_string(i));
     find_columns({});
   }
@@ -98,8 +101,8 @@ class Table {
       row.fields.resize(std::ranges::max(columns_) + 1);
     } else if (width_ == 0) {
       width_ = row.fields.size();
-    } else if (quoted_ && row.fields.size() > width_ && !row.fields.back().empty()) {
-      // The mark of a delimiter within an unquoted sentence, which shifts the later fields.
+    } else if (even_ && row.fields.size() > width_ && !row.fields.back().empty()) {
+      // The mark of a delimiter within a sentence, which shifts the later fields.
       record.fault = "more columns than the first row";
     }
     for (const std::size_t column : columns_) record.fields.push_back(row.fields[column]);
@@ -142,6 +145,7 @@ class Table {
   std::string path_;
   std::vector<std::string> names_;
   bool quoted_;
+  bool even_;                         // Whether a row may be no wider than the first.
   std::vector<std::size_t> columns_;  // Empty until the header is found.
   std::size_t width_ = 0;             // Of the first row that has all the columns.
   std::int64_t rows_ = 0;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/io/checksum.h"
+#include "runtime/text/unicode.h"
 
 namespace heed::runtime {
 namespace {
@@ -62,8 +63,16 @@ std::string show(const text::Record& record, const Codec& codec) {
 text::Tokeniser read_vocabulary(const std::string& path, text::Unit unit) {
   std::vector<std::string> tokens;
   text::LineReader lines(path);
-  while (auto token = lines.next()) tokens.push_back(std::move(*token));
-  while (!tokens.empty() && tokens.back().empty()) tokens.pop_back();
+  while (const auto line = lines.next()) {
+    const bool space = unit == text::Unit::Char && *line == " ";
+    std::string token = space ? *line : text::squeeze(*line);
+    if (token.empty()) continue;
+    tokens.push_back(std::move(token));
+    if (lines.number() != std::ssize(tokens)) {
+      throw UserError(
+          fmt::format("{}:{}: a blank line leaves an id without its token", path, tokens.size()));
+    }
+  }
   try {
     return {unit == text::Unit::Subword ? text::Unit::Word : unit, std::move(tokens)};
   } catch (const UserError& error) {

@@ -119,9 +119,7 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
   }
   loop.use(program.get());
   if (!resuming) {
-    // The checkpoint goes first: a model without one is never resumed.
-    fs::remove(folder / kCheckpointFile);
-    fs::remove(folder / kModelFile);
+    remove_run(folder);
     save_run(folder, run);
   }
   return loop.run();

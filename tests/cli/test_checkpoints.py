@@ -109,6 +109,21 @@ class Folder(Case):
         self.refuses_training("nowhere", "--overwrite", data="nowhere", out=run.out)
         self.assertEqual(self.model(run), before)
         self.assertNotEqual(self.model(self.train("--steps 2 --overwrite", out=run.out)), before)
+        notes = self.write(f"{run.out}/notes.txt", "mine")
+        self.train("--steps 1 --overwrite", tokens="subword", out=run.out)
+        self.assertEqual(list((self.folder / run.out).glob("*.vocab")), [])
+        self.assertEqual(self.read(notes), b"mine")
+
+    def test_a_users_own_file_is_never_replaced(self):
+        mine = self.write("project/lib/attention.heed", "# mine\n")
+        self.refuses_training("is not part of a run", "--steps 1", out="project")
+        self.assertEqual(self.read(mine), b"# mine\n")
+
+    def test_opens_if_killed_between_the_first_checkpoint_and_its_model(self):
+        run = self.train("--steps 1")
+        before = self.heed("score", run.out, stdin="a\tA\n").stdout
+        (self.folder / run.out / "model.safetensors").unlink()
+        self.assertEqual(self.heed("score", run.out, stdin="a\tA\n").stdout, before)
 
     def test_outlives_the_spec_and_its_imports(self):
         self.write("own/parts/squash.heed", "fn squash(x) { return tanh(x) }\n")

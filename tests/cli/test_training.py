@@ -110,7 +110,9 @@ class Options(Case):
 
     def test_config_is_flags_and_the_command_line_wins(self):
         text = 'lr = 0.02\nbatch_tokens = 90\nsteps = 9\ncolumns = [1, 2]\noptimiser = "adamw"\n'
-        config = self.write("c.toml", text + "resume = false\n[set]\nWidth = 4\ndrop = 0.3\n")
+        config = self.write(
+            "c.toml", text + "resume = true\noverwrite = false\n[set]\nWidth = 4\ndrop = 0.3\n"
+        )
         configured = self.train("--steps 2 --set Width=8 --config", config)
         flags = "--lr 0.02 --batch-tokens 90 --steps 2 --optimiser adamw"
         spelled = self.train(flags, "--set Width=8 --set drop=0.3")
@@ -118,6 +120,7 @@ class Options(Case):
         for message, content in [
             ("c.toml:2: unknown key `learning_rate`", "steps = 1\nlearning_rate = 1\n"),
             ("c.toml:1:", "steps = = 1\n"),
+            ("not empty", 'cpu = ""\n'),
             ("--steps takes a whole number", "steps = 1.5\n"),
         ]:
             self.refuses_training(message, "--config", self.write("c.toml", content))
@@ -159,6 +162,8 @@ class Init(Case):
         run = self.train(init, f"--rename net.= --rename fc.=out. --vocab Target={listed}")
         self.assertEqual(read_tensors(self.folder / run.out / "model.safetensors")[0], self.weights)
         self.assertEqual(self.read(run.out, "Target.vocab"), self.read(listed))
+        gap = self.write("gap.txt", lines([*words[:5], "", *words[5:]]))
+        self.refuses_training("gap.txt:6: a blank line", f"--vocab Target={gap}")
 
 
 class NonFinite(Case):

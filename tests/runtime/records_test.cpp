@@ -62,6 +62,12 @@ TEST_F(Records, DoesNotGuess) {
               ElementsAre("a|b", "2: more columns than the first row"));
 }
 
+TEST_F(Records, ATabWithinATsvSentenceMakesNoWrongPair) {
+  EXPECT_THAT(table("t.tsv", "a\tb\nc\td\te\nf\tg\t\n"),
+              ElementsAre("a|b", "2: more columns than the first row", "f|g"));
+  EXPECT_THAT(table("t.tsv", "a\tb\nc\td\tcredit\n", {"1", "2"}), ElementsAre("a|b", "c|d"));
+}
+
 TEST_F(Records, FindsColumnsByNumberOrName) {
   EXPECT_THAT(table("t.tsv", "a\tb\tc\n", {"3", "1"}), ElementsAre("c|a"));
   EXPECT_THAT(table("t.csv", "\ufeffMy corpus;;\n\nid; EN ;Français\n1;a;b\n", {"Français", "en"}),
