@@ -169,6 +169,7 @@ Tensor pick(Space& space, const Tensor& x, const Tensor& place) {
 Tensor shift(Space& space, Tensor x, std::int64_t offset) {
   const ir::Value zero = space.build.constant(0, space.build.type(x.node).element);
   for (std::int64_t step = 0; step < std::abs(offset); ++step) {
+    space.spend(1);
     x.node = space.build.shift(x.node, zero, x.dims[0].id, offset > 0);
   }
   return x;

@@ -47,10 +47,9 @@ Terms multiply(const Terms& left, const Terms& right) {
 
 Terms normal_form(const Axis& axis) {
   if (axis.kind == Kind::Number) return {{axis.size, {}}};
-  if (axis.until) return {{1, {fmt::format("{}<{}", axis.name, *axis.until)}}};
-  if (axis.parts.empty()) return {{1, {axis.name}}};
-  Terms left = normal_form(axis.parts[0]);
-  const Terms right = normal_form(axis.parts[1]);
+  if (!axis.parts) return {{1, {axis.name}}};
+  Terms left = normal_form(axis.parts->left);
+  const Terms right = normal_form(axis.parts->right);
   if (axis.kind == Kind::Product) return multiply(left, right);
   if (axis.kind == Kind::Quotient) return {{1, {spell(left) + "/" + spell(right)}}};
   for (const Term& term : right) {
@@ -75,38 +74,43 @@ Words layout(const Axes& axes) {
 }
 
 int count_parts(const Axis& axis) {
-  return axis.parts.empty() ? 1 : count_parts(axis.parts[0]) + count_parts(axis.parts[1]);
+  return !axis.parts ? 1 : count_parts(axis.parts->left) + count_parts(axis.parts->right);
 }
 
 }  // namespace
 
 std::string Axis::text() const {
   if (kind == Kind::Number) return std::to_string(size);
-  if (parts.empty()) return until ? "past " + name : name;
-  if (kind == Kind::Sum) return parts[0].text() + " + " + parts[1].text();
+  if (!parts) return until ? "past " + name : name;
+  if (kind == Kind::Sum) return parts->left.text() + " + " + parts->right.text();
   const auto bracketed = [](const Axis& part, bool needed) {
     return needed ? "(" + part.text() + ")" : part.text();
   };
-  const bool associates = kind == Kind::Product && parts[1].kind == Kind::Product;
-  return bracketed(parts[0], parts[0].kind == Kind::Sum) + (kind == Kind::Product ? " * " : " / ") +
-         bracketed(parts[1], !parts[1].parts.empty() && !associates);
+  const bool associates = kind == Kind::Product && parts->right.kind == Kind::Product;
+  return bracketed(parts->left, parts->left.kind == Kind::Sum) +
+         (kind == Kind::Product ? " * " : " / ") +
+         bracketed(parts->right, parts->right.parts && !associates);
 }
 
 Axes Axis::names() const {
-  if (parts.empty()) return kind == Kind::Number ? Axes{} : Axes{*this};
-  Axes all = parts[0].names();
-  for (Axis& name : parts[1].names()) all.push_back(std::move(name));
+  if (!parts) return kind == Kind::Number ? Axes{} : Axes{*this};
+  Axes all = parts->left.names();
+  for (Axis& name : parts->right.names()) all.push_back(std::move(name));
   return all;
 }
 
 Axes Axis::summands() const {
   if (kind != Kind::Sum) return {*this};
-  Axes all = parts[0].summands();
-  for (Axis& part : parts[1].summands()) all.push_back(std::move(part));
+  Axes all = parts->left.summands();
+  for (Axis& part : parts->right.summands()) all.push_back(std::move(part));
   return all;
 }
 
-bool operator==(const Axis& a, const Axis& b) { return normal_form(a) == normal_form(b); }
+bool operator==(const Axis& a, const Axis& b) {
+  if (a.parts && b.parts) return a.parts->normal_form == b.parts->normal_form;
+  if (a.parts || b.parts) return normal_form(a) == normal_form(b);
+  return a.name == b.name && a.until == b.until && (a.kind != Kind::Number || a.size == b.size);
+}
 
 Axis number_axis(std::int64_t size) { return {.size = size}; }
 
@@ -114,7 +118,8 @@ Axis combine(Kind kind, const Axis& a, const Axis& b) {
   const std::int64_t size = kind == Kind::Sum       ? a.size + b.size
                             : kind == Kind::Product ? a.size * b.size
                                                     : a.size / b.size;
-  const Axis axis{.kind = kind, .size = size, .parts = {a, b}};
+  const auto parts = std::make_shared<Axis::Parts>(Axis::Parts{a, b});
+  Axis axis{.kind = kind, .size = size, .parts = parts};
   if (size > kMaxAxisSize) {
     throw error({}, "`{}` is {}, but an axis is at most {}", axis.text(), size, kMaxAxisSize);
   }
@@ -122,6 +127,7 @@ Axis combine(Kind kind, const Axis& a, const Axis& b) {
   if (count_parts(axis) > kMaxAxisParts) {
     throw error({}, "this axis has more than {} parts", kMaxAxisParts);
   }
+  parts->normal_form = spell(normal_form(axis));
   return axis;
 }
 

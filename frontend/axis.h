@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,13 +14,14 @@
 namespace heed::frontend {
 
 struct Axis {
+  struct Parts;
   enum class Kind : std::uint8_t { Number, Named, Length, Sum, Product, Quotient };
   Kind kind = Kind::Number;
   std::int64_t size = 1;  // Unless it is a Length.
   std::string name;
-  Span origin;              // Where the name is introduced.
-  std::vector<Axis> parts;  // Two, for a Sum, Product or Quotient.
-  int length = -1;          // A Length's position in Graph::lengths.
+  Span origin;                         // Where the name is introduced.
+  std::shared_ptr<const Parts> parts;  // Of a Sum, Product or Quotient.
+  int length = -1;                     // A Length's position in Graph::lengths.
   // For the axis that `past` makes: the loop index that it runs up to.
   std::optional<ir::IndexId> until;
 
@@ -29,6 +31,12 @@ struct Axis {
   std::vector<Axis> names() const;
   // The parts of a sum, however it is bracketed.
   std::vector<Axis> summands() const;
+};
+
+struct Axis::Parts {
+  Axis left;
+  Axis right;
+  std::string normal_form;  // Kept, since axes are compared far more often than they are built.
 };
 
 // `A + A` equals `2 * A`, as they lay their elements out alike; `A * 2` differs.

@@ -17,16 +17,7 @@ void Context::locate(Span span) {
   space.build.locate(sources.locate(in_user_code(span)));
 }
 
-void Context::spend(int count) {
-  steps += count;
-  if (steps > kMaxSteps) {
-    throw error({}, "checking the spec takes more than {} steps", kMaxSteps).fatal();
-  }
-  space.check_size();
-}
-
 bool Context::attempt(Span where, const std::function<void()>& action) {
-  constexpr int kStepsPerFailure = 100;
   try {
     action();
     return true;
@@ -37,7 +28,6 @@ bool Context::attempt(Span where, const std::function<void()>& action) {
   } catch (const Poisoned&) {
     require(out.diagnostics.failed(), "a statement was given up without a reason");
   }
-  steps += kStepsPerFailure;
   return false;
 }
 
@@ -61,7 +51,7 @@ void Context::report(Diagnostic diagnostic, Span statement) {
 
 Descent::Descent(Context& context, Span where) : depth_(context.depth) {
   context.locate(where);
-  context.spend(1);
+  context.space.spend(1);
   if (depth_ == kMaxDepth) {
     throw error(where, "with its calls written out, this is nested more than {} deep", kMaxDepth)
         .fatal();

@@ -75,6 +75,8 @@ struct Context {
   std::map<std::string, Tensor> inputs;
   Objective objective;
   std::vector<ir::Value> loss_terms;
+  std::map<std::string, int> times_watched;
+  bool rehearsing = false;  // While set, loss terms and watches are not recorded.
 
   // By the places where they are bound.
   std::map<Span, std::string> locals;
@@ -84,7 +86,6 @@ struct Context {
 
   Span here;  // The expression or statement in hand.
   int depth = 0;
-  int steps = 0;
 
   Frame& frame() { return frames.back(); }
   // The scope around a routine: the library does not see the user's names.
@@ -97,12 +98,11 @@ struct Context {
   Span in_user_code(Span span) const;
   // Makes `span` the place of later nodes, and of errors that name none.
   void locate(Span span);
-  // Counts work against the limit, so that no spec takes long.
-  void spend(int count);
+  // The walk over the syntax counts as work.
   template <class Syntax>
   Mentions mentions(const Syntax& syntax) {
     Mentions found = frontend::mentions(syntax);
-    spend(found.size);
+    space.spend(found.size);
     return found;
   }
 

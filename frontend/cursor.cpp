@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "frontend/limits.h"
-
 namespace heed::frontend {
 namespace {
 
@@ -98,6 +96,10 @@ Diagnostic nested_too_deeply(Span where) {
   return error(where, "this is nested more than {} deep", kMaxNesting)
       .help("give its parts names")
       .fatal();
+}
+
+Diagnostic list_too_long(Span where) {
+  return error(where, "a list has at most {} elements", kMaxUnroll).fatal();
 }
 
 }  // namespace heed::frontend

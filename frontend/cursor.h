@@ -8,9 +8,13 @@
 
 #include "frontend/diagnostics.h"
 #include "frontend/lexer.h"
+#include "frontend/limits.h"
 #include "frontend/syntax.h"
 
 namespace heed::frontend {
+
+Diagnostic nested_too_deeply(Span where);
+Diagnostic list_too_long(Span where);
 
 class Cursor {
  public:
@@ -36,6 +40,7 @@ class Cursor {
     std::vector<decltype(item())> items;
     const Span opening = open_bracket(open);
     while (!at(close)) {
+      if (items.size() == kMaxUnroll) throw list_too_long(peek().span);
       items.push_back(item());
       if (!accept(",")) break;
     }
@@ -68,7 +73,5 @@ class Cursor {
   int brackets_ = 0;
   int depth_ = 0;
 };
-
-Diagnostic nested_too_deeply(Span where);
 
 }  // namespace heed::frontend

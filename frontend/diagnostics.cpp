@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
+#include <span>
 
 #include "frontend/limits.h"
 
@@ -94,12 +95,15 @@ void Diagnostics::add(const Diagnostic& diagnostic) {
   if (seen_.emplace(diagnostic.where, diagnostic.message).second) {
     auto& list = diagnostic.severity == Diagnostic::Severity::Warning ? warnings_ : errors_;
     if (list.size() < kMaxErrors) list.push_back(diagnostic);
+  } else if (diagnostic.severity != Diagnostic::Severity::Warning) {
+    ++repeats_;
   }
 }
 
 void Diagnostics::report(const Diagnostic& diagnostic) {
   add(diagnostic);
-  if (diagnostic.severity == Diagnostic::Severity::Fatal || errors_.size() == kMaxErrors) {
+  if (diagnostic.severity == Diagnostic::Severity::Fatal || errors_.size() == kMaxErrors ||
+      repeats_ > kMaxRepeats) {
     throw Abandoned{};
   }
 }
@@ -117,7 +121,9 @@ std::string did_you_mean(std::string_view name, const std::vector<std::string>& 
   if (name.size() > kMaxNameLength) return {};
   std::size_t limit = name.size() / 3 + 1;
   std::string advice;
-  for (const std::string& candidate : candidates) {
+  constexpr std::size_t kMostCandidates = 300;
+  for (const std::string& candidate :
+       std::span(candidates).first(std::min(candidates.size(), kMostCandidates))) {
     if (candidate == name) continue;
     if (const std::size_t distance = edit_distance(name, candidate); distance < limit) {
       limit = distance;

@@ -62,6 +62,7 @@ class Diagnostics {
   std::vector<Diagnostic> errors_;
   std::vector<Diagnostic> warnings_;
   std::set<std::pair<Span, std::string>> seen_;
+  int repeats_ = 0;
 };
 
 // "did you mean `x`?" for the candidate nearest to a misspelt name, or nothing if none is near.

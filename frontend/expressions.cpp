@@ -2,7 +2,6 @@
 #include "frontend/expressions.h"
 
 #include "frontend/calls.h"
-#include "frontend/limits.h"
 
 namespace heed::frontend {
 namespace {
@@ -26,18 +25,9 @@ Value member(Context& context, Scope& scope, const Expr& expr) {
       .help(did_you_mean(expr.text, names));
 }
 
-Operands elements(Context& context, Scope& scope, const Expr& expr) {
-  if (expr.operands.empty() || expr.operands.size() > kMaxUnroll) {
-    throw error(expr.span, "a list has from 1 to {} elements", kMaxUnroll);
-  }
-  Operands all = evaluate(context, scope, expr.operands);
-  context.locate(expr.span);
-  return all;
-}
-
 Value tuple(Context& context, Scope& scope, const Expr& expr) {
   Tuple tuple;
-  for (const Operand& element : elements(context, scope, expr)) {
+  for (const Operand& element : evaluate(context, scope, expr.operands)) {
     if (element.value.is<Tuple>()) throw error(element.span(), "a tuple cannot hold a tuple");
     tuple.elements.push_back(element.value);
   }
@@ -46,12 +36,13 @@ Value tuple(Context& context, Scope& scope, const Expr& expr) {
 
 Value vector(Context& context, Scope& scope, const Expr& expr) {
   std::vector<Tensor> parts;
-  for (const Operand& element : elements(context, scope, expr)) {
+  for (const Operand& element : evaluate(context, scope, expr.operands)) {
     parts.push_back(as_tensor(context, element));
     if (parts.back().has_type_of(parts[0])) continue;
     throw with_origins(unexpected(context, element, parts[0].type() + ", like the first element"),
                        all_axes(parts[0]), all_axes(parts.back()));
   }
+  context.locate(expr.span);
   return {stack(context.space, parts, number_axis(std::ssize(parts)))};
 }
 
@@ -145,6 +136,9 @@ const Value& look_up(Context& context, Scope& scope, const Expr& name) {
   if (binding == nullptr) throw unknown_name(scope, {name.text, name.span});
   if (binding->value.is<Poison>()) throw Poisoned{};
   context.used.insert(binding->where);
+  if (const auto* tuple = binding->value.as<Tuple>()) {
+    context.space.spend(std::ssize(tuple->elements));
+  }
   return binding->value;
 }
 

@@ -71,15 +71,11 @@ class RangeFinder {
     return tensor->dims[place].axis;
   }
 
-  // Evaluates for the type alone: the nodes go unused, and loss terms and watches are taken back.
+  // Evaluates for the type alone. The nodes that it makes go unused.
   Value rehearse(const Expr& expr) {
-    const auto terms = context_.loss_terms.size();
-    const auto watches = context_.out.interface.watches.size();
-    const auto outputs = context_.out.graph.outputs.size();
+    const bool outer = std::exchange(context_.rehearsing, true);
     Value value = evaluate(context_, scope_, expr).value;
-    context_.loss_terms.resize(terms);
-    context_.out.interface.watches.resize(watches);
-    context_.out.graph.outputs.resize(outputs);
+    context_.rehearsing = outer;
     return value;
   }
 

@@ -117,6 +117,7 @@ class Construction {
 
 Instance* instantiate(Context& context, Scope& scope, const Assign& assign,
                       const std::string& path) {
+  context.space.spend(1);
   const Expr& call = assign.value;
   const Routine& layer = **look_up(context, scope, call.operands[0]).as<const Routine*>();
   const Operands arguments = evaluate(context, scope, std::span(call.operands).subspan(1));
@@ -198,7 +199,7 @@ void declare_parameters(Context& context, Scope& scope, const stmt::Param& param
   const bool frozen = param.frozen || context.frame().frozen;
   for (const Name& name : param.names) {
     context.locate(name.span);
-    context.spend(1);
+    context.space.spend(1);
     const std::string path = context.frame().path + name.text;
     check_not_reserved(context, path, name.span);
     const Indices dims = context.space.ascending(axes);

@@ -9,6 +9,7 @@ inline constexpr int kMaxFileBytes = 1 << 20;
 inline constexpr int kMaxFiles = 64;
 inline constexpr int kMaxNameLength = 64;
 inline constexpr int kMaxErrors = 20;
+inline constexpr int kMaxRepeats = 100;  // Of errors that were reported already, as in a loop.
 
 inline constexpr int kMaxNesting = 100;  // Of blocks and expressions, in one routine.
 inline constexpr int kMaxCallDepth = 32;
@@ -21,7 +22,7 @@ inline constexpr std::int64_t kMaxAxisSize = 1 << 24;
 inline constexpr int kMaxAxisParts = 16;
 inline constexpr std::int64_t kMaxElements = (std::int64_t{1} << 31) - 1;
 inline constexpr int kMaxRank = 8;
-// Of what is written out once for each step: loops over an axis, stacks, windows, tuples.
+// Of what is written out once for each step: loops over an axis, stacks, windows, lists.
 inline constexpr int kMaxUnroll = 256;
 
 }  // namespace heed::frontend

@@ -111,7 +111,7 @@ void run_unrolled(Context& context, Scope& scope, const Statement& statement, co
   carried_by(context, scope, statement);
   with_loop(context, scope, {syntax.index.text, axis, syntax.reverse}, [&](Loop& loop) {
     for (std::int64_t count = 0; count < axis.size; ++count) {
-      context.spend(1);
+      context.space.spend(1);
       loop.step = syntax.reverse ? axis.size - 1 - count : count;
       Scope step{&scope, true};
       declare(step, syntax.index,

@@ -223,6 +223,7 @@ void add_loss(Context& context, Scope& scope, const stmt::AddLoss& loss) {
   if (!term.dims.empty()) {
     throw unexpected(context, operand, "a scalar").help("reduce it with `sum` or `mean`");
   }
+  if (context.rehearsing) return;
   context.loss_terms.push_back(
       reduce(context.space, Reduction::Sum, term, context.space.bound()).node);
 }

@@ -61,8 +61,9 @@ std::optional<Axis> axis_arithmetic(const Expr& expr, const Value& left, const V
   const auto a = static_axis(left);
   const auto b = static_axis(right);
   if (!a || !b || (!left.is<Axis>() && !right.is<Axis>())) return std::nullopt;
-  if (expr.text == "+" && a->size + b->size <= kMaxAxisSize)
+  if (expr.text == "+" && a->size + b->size <= kMaxAxisSize) {
     return combine(Axis::Kind::Sum, *a, *b);
+  }
   if (expr.text == "*" && a->size * b->size <= kMaxAxisSize) {
     return combine(Axis::Kind::Product, *a, *b);
   }

@@ -56,11 +56,12 @@ std::vector<Expr> prepend(Expr first, std::vector<Expr> rest = {}) {
   return rest;
 }
 
+Diagnostic empty_brackets(Span where) { return error(where, "there is nothing in these brackets"); }
+
 Expr number(const Token& token) {
   Expr expr{Kind::Number, token.span};
-  const char* end = token.text.data() + token.text.size();
-  const auto [stop, failure] = std::from_chars(token.text.data(), end, expr.number);
-  if (stop != end) throw error(token.span, "this is not a number");
+  const auto [stop, failure] = std::from_chars(token.text.begin(), token.text.end(), expr.number);
+  if (stop != token.text.end()) throw error(token.span, "this is not a number");
   if (failure != std::errc{}) throw error(token.span, "this number is out of range");
   return expr;
 }
@@ -108,11 +109,12 @@ Expr primary(Cursor& cursor) {
   if (cursor.at(Token::Kind::Number)) return number(cursor.take());
   if (cursor.at("[")) {
     std::vector<Expr> elements = parse_bracketed(cursor);
+    if (elements.empty()) throw empty_brackets(cursor.since(start));
     return node(Kind::Vector, cursor.since(start), "", std::move(elements));
   }
   if (!cursor.at("(")) return {Kind::Name, start, cursor.name("an expression").text};
   std::vector<Expr> parts = cursor.list("(", ")", [&] { return parse_expression(cursor); });
-  if (parts.empty()) throw error(cursor.since(start), "there is nothing in these brackets");
+  if (parts.empty()) throw empty_brackets(cursor.since(start));
   if (parts.size() > 1) return node(Kind::Tuple, cursor.since(start), "", std::move(parts));
   parts[0].span = cursor.since(start);
   return std::move(parts[0]);
@@ -126,7 +128,7 @@ Expr postfix(Cursor& cursor) {
       expr = call(cursor, std::move(expr), start);
     } else if (cursor.at("[")) {
       std::vector<Expr> parts = prepend(std::move(expr), parse_bracketed(cursor));
-      if (parts.size() == 1) throw error(cursor.since(start), "there is nothing in these brackets");
+      if (parts.size() == 1) throw empty_brackets(cursor.since(start));
       expr = node(Kind::Subscript, cursor.since(start), "", std::move(parts));
     } else if (cursor.accept(".")) {
       const Name member = cursor.name();
@@ -173,6 +175,7 @@ Expr parse_expressions(Cursor& cursor) {
   std::vector<Expr> parts = prepend(parse_expression(cursor));
   while (cursor.accept(",")) {
     cursor.skip_newlines();
+    if (parts.size() == kMaxUnroll) throw list_too_long(cursor.peek().span);
     parts.push_back(parse_expression(cursor));
   }
   if (parts.size() == 1) return std::move(parts[0]);

@@ -16,8 +16,9 @@ void check_spelling(Context& context, const Routine& routine) {
     for (const Name& name : *names) anywhere.names[name.text] = {};
   }
   for (const Name& name : found.read) {
-    if (anywhere.find(name.text) == nullptr)
+    if (anywhere.find(name.text) == nullptr) {
       context.out.diagnostics.report(unknown_name(anywhere, name));
+    }
   }
 }
 

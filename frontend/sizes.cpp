@@ -77,12 +77,12 @@ std::vector<Equation> equations(const Elaboration& trial, const Shapes& weights)
 
 // Names that `values` lacks keep the sizes that they have.
 double size_given(const Axis& axis, const Values& values) {
-  if (axis.parts.empty()) {
+  if (!axis.parts) {
     const auto value = values.find(axis.name);
     return value == values.end() ? static_cast<double>(axis.size) : value->second;
   }
-  const double a = size_given(axis.parts[0], values);
-  const double b = size_given(axis.parts[1], values);
+  const double a = size_given(axis.parts->left, values);
+  const double b = size_given(axis.parts->right, values);
   return axis.kind == Axis::Kind::Sum ? a + b : axis.kind == Axis::Kind::Product ? a * b : a / b;
 }
 
@@ -153,8 +153,9 @@ Request resolve(const Program& program, const Settings& settings) {
 void check_weights(const Program& program, const Shapes& weights, Elaboration& elaboration) {
   std::set<std::string> unclaimed;
   for (const auto& entry : weights) unclaimed.insert(entry.first);
-  for (const Parameter& parameter : elaboration.interface.parameters)
+  for (const Parameter& parameter : elaboration.interface.parameters) {
     unclaimed.erase(parameter.name);
+  }
   const std::vector<std::string> spare(unclaimed.begin(), unclaimed.end());
 
   for (std::size_t i = 0; i < elaboration.parameters.size(); ++i) {

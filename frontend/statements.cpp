@@ -45,13 +45,11 @@ Operands unpack(Context& context, const Operand& whole, std::size_t count) {
 }
 
 void watch(Context& context, const Name& name, const Tensor& tensor) {
-  std::vector<Watch>& watches = context.out.interface.watches;
+  context.used.insert(name.span);
+  if (context.rehearsing) return;
   const std::string path = context.frame().path + name.text;
-  context.spend(static_cast<int>(watches.size()));
-  const auto repeats = std::ranges::count_if(watches, [&](const Watch& other) {
-    return other.name == path || other.name.starts_with(path + "#");
-  });
-  Watch watch{repeats == 0 ? path : fmt::format("{}#{}", path, repeats + 1)};
+  const int times = ++context.times_watched[path];
+  Watch watch{times == 1 ? path : fmt::format("{}#{}", path, times)};
 
   const ir::Graph& graph = context.out.graph;
   const Tensor whole = cover(context.space, at(context.space, tensor, {}), context.space.bound());
@@ -65,8 +63,7 @@ void watch(Context& context, const Name& name, const Tensor& tensor) {
     context.out.graph.outputs.push_back(
         {"watch." + watch.name, arrange(context.space, whole, features)});
   }
-  watches.push_back(std::move(watch));
-  context.used.insert(name.span);
+  context.out.interface.watches.push_back(std::move(watch));
 }
 
 // The binders that define a whole tensor, which all the targets must share.
@@ -175,8 +172,9 @@ void store(Context& context, Scope& scope, const Name& name, Value value, Role r
     if (seen->role == Role::Var && role == Role::Local && value.is<Tensor>()) {
       return update_var(name, *seen, *value.as<Tensor>(), !own);
     }
-    if (own && (seen->role != Role::Local || role == Role::Fixed))
+    if (own && (seen->role != Role::Local || role == Role::Fixed)) {
       throw redeclared(name, seen->where);
+    }
     if (!own && scope.is_loop && !seen->value.is_code()) {
       const bool could_carry =
           seen->role == Role::Local && role == Role::Local && value.is<Tensor>();
@@ -211,9 +209,7 @@ void guarded(Context& context, Scope& scope, const Statement& statement,
     action();
   });
   if (succeeded) return;
-  const Mentions all = mentions(statement);
-  context.steps += all.size;
-  for (const Name& name : all.written) {
+  for (const Name& name : context.mentions(statement).written) {
     const Binding* seen = scope.find(name.text);
     if (seen == nullptr || seen->role != Role::Var)
       scope.names[name.text] = {{Poison{}}, name.span};

@@ -106,7 +106,11 @@ Indices Space::ascending(const Axes& axes) {
   return result;
 }
 
-void Space::check_size() const {
+void Space::spend(std::int64_t steps) {
+  spent_ += steps;
+  if (spent_ > kMaxSteps) {
+    throw error({}, "checking the spec takes more than {} steps", kMaxSteps).fatal();
+  }
   if (build.graph().size() <= kMaxNodes) return;
   throw error({}, "the model has more than {} operations", kMaxNodes).fatal();
 }
@@ -169,8 +173,9 @@ Tensor at(Space& space, Tensor x, const Indices& subscripts, ir::Rows taken) {
   }
   x.node = space.build.rename(x.node, moves);
   x.dims = rest;
-  for (const auto& [copy, index] : diagonals)
+  for (const auto& [copy, index] : diagonals) {
     x = where_equal(space, x, copy, position(space, index));
+  }
   return x;
 }
 
@@ -268,7 +273,7 @@ Tensor unroll(Space& space, const Index& index, const std::function<Tensor(std::
   std::vector<Tensor> parts;
   for (std::int64_t value = 0; value < index.axis.size; ++value) {
     parts.push_back(part(value));
-    space.check_size();
+    space.spend(1);
   }
   return at(space, stack(space, std::move(parts), index.axis), {index});
 }

@@ -63,8 +63,8 @@ class Space {
   Indices spare(const Indices& dims, ir::Rows taken = {});
   // Indices whose rows lie in memory in the order of `axes`.
   Indices ascending(const Axes& axes);
-  // Throws a fatal Diagnostic if the graph has grown too large.
-  void check_size() const;
+  // Counts work. Throws a fatal Diagnostic once there has been too much, or the graph is too large.
+  void spend(std::int64_t steps);
 
   // Keeps indices bound for as long as it lives.
   class Binding {
@@ -87,6 +87,7 @@ class Space {
 
   Indices bound_;
   int next_label_ = ir::kMaxIndices;
+  std::int64_t spent_ = 0;
 };
 
 // The functions below trust their callers to have checked types. They throw a Diagnostic, without a

@@ -35,8 +35,9 @@ TEST(UntidyFiles, GiveTheCleanFilesGraph) {
   const auto graph = [](const std::string& text) {
     return ir::print(check(text).graph(frontend::Mode::Train));
   };
-  for (const std::string& text : untidy(transformer()))
+  for (const std::string& text : untidy(transformer())) {
     EXPECT_EQ(graph(text), graph(transformer()));
+  }
 }
 
 TEST(UntidyFiles, GiveTheCleanFilesErrors) {
@@ -60,7 +61,8 @@ TEST(Limits, OnNesting) {
         "return x" + repeat(" + x", 100'000), "return x" + repeat("[0]", 100'000),
         repeat("if 1 {", 100'000), repeat("if 0 {} else ", 50'000) + "{}"}) {
     EXPECT_THAT(complaints("fn f(x: []) {\n" + body + "\n}"),
-                HasSubstr("error: this is nested more than 100 deep"));
+                testing::AllOf(HasSubstr("error: this is nested more than 100 deep"),
+                               HasSubstr("help: give its parts names")));
   }
 }
 
@@ -78,6 +80,9 @@ TEST(Limits, OnALayerThatContainsItself) {
 TEST(Limits, OnWork) {
   for (const std::string spec :
        {"fn g(n) { if n == 0 { return 1 }; return g(n - 1) + g(n - 1) }\nfn f() { return g(30) }",
+        "layer A()() {}\nlayer B()() { a[i in 256] = A() }\nlayer C()() { b[i in 256] = B() }\n"
+        "fn f() { c[i in 256] = C() }",
+        "fn f(t: [3], i: [256, 16]) { for a in 256 { y = sum(b, c) t[i[b, c]] } }",
         "fn f() { for a in 256 { for b in 256 { for c in 256 { for d in 256 { } } } } }"}) {
     EXPECT_THAT(complaints(spec),
                 HasSubstr("error: checking the spec takes more than 300000 steps"));
@@ -92,10 +97,27 @@ TEST(Limits, OnTheGraph) {
 
 TEST(Limits, OnIndices) {
   std::string inputs;
-  for (int i = 0; i < 70; ++i)
+  for (int i = 0; i < 70; ++i) {
     inputs += "x" + std::to_string(i) + ": [S" + std::to_string(i) + "], ";
+  }
   EXPECT_THAT(complaints("fn f(" + inputs + ") { return 1 }"),
               testing::AllOf(HasSubstr("spec.heed:1:"), HasSubstr("indices")));
+}
+
+TEST(Limits, OnLists) {
+  for (const std::string& list : {"[" + repeat("1, ", 300) + "]", repeat("1, ", 300) + "1"}) {
+    EXPECT_THAT(complaints("fn f() { return " + list + " }"),
+                HasSubstr("error: a list has at most 256 elements"));
+  }
+}
+
+TEST(Limits, LeaveRoomForADeepModel) {
+  EXPECT_EQ(complaints(transformer(), {.overrides = {{"Depth", "100"}}}), "");
+}
+
+TEST(Limits, OnRepeatsOfOneError) {
+  EXPECT_THAT(complaints("fn f() { for a in 256 { for b in 256 { for c in 256 { x = y } } } }"),
+              testing::AllOf(HasSubstr("unknown name `y`"), testing::Not(HasSubstr("steps"))));
 }
 
 TEST(Limits, OnErrors) {

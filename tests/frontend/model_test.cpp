@@ -30,8 +30,9 @@ std::string shipped(const std::string& name) {
 
 Shapes shapes(const Model& model) {
   Shapes all;
-  for (const Parameter& parameter : model.interface().parameters)
+  for (const Parameter& parameter : model.interface().parameters) {
     all[parameter.name] = parameter.shape;
+  }
   return all;
 }
 
@@ -234,6 +235,12 @@ TEST(Watches, AreListedAndCostNothingUnasked) {
                   "the spec watches no `weight`; it watches blocks.0.attention.weight"));
 }
 
+TEST(Watches, OfALayerThatIsCalledAgainAreNumbered) {
+  const Model model = check("fn f(x: [S, 2]) { a = Dot(2); return a(a(x[0], x), x) }");
+  const auto named = [](const char* name) { return testing::Field(&frontend::Watch::name, name); };
+  EXPECT_THAT(model.interface().watches, ElementsAre(named("a.weight"), named("a.weight#2")));
+}
+
 class Files : public testing::Test {
  protected:
   Files() { create_directories(folder_ / "parts"); }
@@ -276,8 +283,9 @@ TEST_F(Files, CannotImportEachOther) {
 }
 
 TEST_F(Files, AreLimitedInNumberAndSize) {
-  for (int i = 0; i < 70; ++i)
+  for (int i = 0; i < 70; ++i) {
     write(std::to_string(i) + ".heed", "import \"" + std::to_string(i + 1) + ".heed\"");
+  }
   EXPECT_THAT([&] { load("import \"0.heed\""); },
               refuses("error: a spec is made of at most 64 files"));
   EXPECT_THAT([&] { load(std::string(2 << 20, ' ')); },

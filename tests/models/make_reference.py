@@ -98,7 +98,7 @@ def general(w: Weights, q: Tensor, memory: Tensor) -> Tensor:
 
 def multi_head(w: Weights, x: Tensor, memory: Tensor, causal: bool = False) -> Tensor:
     q, k, v = (
-        w[name].linear(source, WIDTH).unflatten(1, (HEADS, -1)).transpose(0, 1)
+        w[name].linear(source, WIDTH).view(len(source), HEADS, -1).transpose(0, 1)
         for name, source in (("query", x), ("key", memory), ("value", memory))
     )
     mixed = F.scaled_dot_product_attention(q, k, v, is_causal=causal)
@@ -294,7 +294,7 @@ def activations(_: Weights, example: Example) -> Result:
 
 def layers(w: Weights, example: Example) -> Result:
     project = w["conv"]["project"]
-    kernel = project("weight", 4, 3 * WIDTH).unflatten(1, (3, WIDTH)).transpose(1, 2)
+    kernel = project("weight", 4, 3 * WIDTH).view(4, 3, WIDTH).transpose(1, 2)
     y = F.conv1d(example["x"].T, kernel, project("bias", 4), padding=1).T
     y = F.rms_norm(y, [4], w["norm"]("weight", 4), 1e-6)
     g = w["gru"].run(nn.GRU(4, 3, bias=False), y, rename=first_level)[0]

@@ -189,8 +189,9 @@ TEST(Models, TheTransformerProjectsNoPastStepAgain) {
   for (const ir::Node& node : graph.nodes) {
     if (!graph.is_product(node)) continue;
     ++products;
-    for (const ir::IndexId row : node.type.rows.list())
+    for (const ir::IndexId row : node.type.rows.list()) {
       EXPECT_FALSE(graph.indices[row].parent) << node.name;
+    }
   }
   EXPECT_GT(products, 0);
 }
