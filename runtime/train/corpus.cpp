@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <utility>
 
@@ -178,9 +179,13 @@ Tokenisers Corpus::learn(Tokenisers given) const {
       }
     }
   });
+  // Subwords take seconds to learn, each vocabulary on one thread.
+  std::map<std::string, std::future<text::Tokeniser>> learning;
   for (const auto& [name, counter] : counters) {
-    given.emplace(name, counter.learn(options_.min_count, options_.vocabulary_size));
+    learning[name] = std::async(std::launch::async, &text::TokenCounter::learn, &counter,
+                                options_.min_count, options_.vocabulary_size);
   }
+  for (auto& [name, tokeniser] : learning) given.emplace(name, tokeniser.get());
   return given;
 }
 

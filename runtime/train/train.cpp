@@ -18,6 +18,9 @@ namespace fs = std::filesystem;
 constexpr const char* kTextKey = "text";
 
 void check(const TrainOptions& options) {
+  if (options.optimiser.momentum > 0 && options.optimiser.kind != OptimiserOptions::Kind::Sgd) {
+    throw UserError("--momentum is for --optimiser sgd; Adam's is --beta1");
+  }
   const Schedule& schedule = options.schedule;
   if (schedule.kind == Schedule::Kind::InverseSqrt && schedule.warmup == 0) {
     throw UserError("--schedule inverse-sqrt needs --warmup, after which the rate starts to fall");

@@ -34,6 +34,7 @@ class Flags(Case):
         self.refuses("auto|f32|bf16", "ir tiny.heed --precision f16")
         self.refuses("z80", "ir tiny.heed --cpu z80")
         self.refuses_training("--lr takes a number", "--lr nan")
+        self.refuses_training("--momentum is for --optimiser sgd", "--momentum 0.9")
         self.refuses("--out is required", "train tiny.heed --train pairs.tsv")
         self.refuses("not a folder that `heed train` wrote", "translate .")
 

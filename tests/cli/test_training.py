@@ -48,6 +48,13 @@ class Learning(Case):
             self.assertEqual(self.read(first.out, name), self.read(again.out, name))
         self.assertNotEqual(self.model(first), self.model(other))
 
+    def test_subwords_do_not_depend_on_the_threads(self):
+        one, two = (
+            self.train("--steps 1 --vocab-size 300 --threads", n, tokens=None) for n in (1, 2)
+        )
+        self.assertEqual(self.read(one.out, "Source.spm"), self.read(two.out, "Source.spm"))
+        self.assertEqual(self.model(one), self.model(two))
+
 
 class Options(Case):
     def rates(self, flags):

@@ -14,6 +14,13 @@ using Vector = std::vector<double>;
 
 constexpr double kRate = 0.05;
 constexpr double kScale = 0.25;
+constexpr std::array<OptimiserOptions, 5> kRecipes{{
+    {},
+    {.betas = {0.8, 0.98}, .epsilon = 1e-3, .weight_decay = 0.1, .clip = 0},
+    {.kind = Kind::AdamW, .clip = 100},
+    {.kind = Kind::Sgd},
+    {.kind = Kind::Sgd, .momentum = 0.9, .weight_decay = 0.1},
+}};
 
 // The frozen one stands between the others, and the sizes are no multiple of anything.
 Parameters parameters() {
@@ -52,12 +59,12 @@ struct Reference {
   }
 };
 
-class Optimisers : public testing::TestWithParam<OptimiserOptions> {
+class Optimisers : public testing::TestWithParam<std::size_t> {
  protected:
   Engine engine_{2, {}};
   Weights weights_{parameters()};
   Weights gradients_{parameters()};
-  Optimiser optimiser_{GetParam(), weights_, gradients_, engine_};
+  Optimiser optimiser_{kRecipes[GetParam()], weights_, gradients_, engine_};
 };
 
 TEST_P(Optimisers, FollowTheirFormulasAndSkipNonFiniteGradients) {
@@ -70,22 +77,14 @@ TEST_P(Optimisers, FollowTheirFormulasAndSkipNonFiniteGradients) {
     EXPECT_FALSE(optimiser_.update(kScale, kRate, count));
     gradients_.initialise(count);
     EXPECT_TRUE(optimiser_.update(kScale, kRate, count));
-    reference.update(GetParam(), trained(gradients_), count);
+    reference.update(kRecipes[GetParam()], trained(gradients_), count);
   }
   const Vector got = trained(weights_);
   for (std::size_t i = 0; i < got.size(); ++i) ASSERT_NEAR(got[i], reference.w[i], 2e-6) << i;
   EXPECT_EQ(weights_.values(1)[0], frozen);
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    All, Optimisers,
-    testing::Values(OptimiserOptions{},
-                    OptimiserOptions{
-                        .betas = {0.8, 0.98}, .epsilon = 1e-3, .weight_decay = 0.1, .clip = 0},
-                    OptimiserOptions{.kind = Kind::AdamW, .clip = 100},
-                    OptimiserOptions{.kind = Kind::Sgd},
-                    OptimiserOptions{.kind = Kind::Sgd, .momentum = 0.9, .weight_decay = 0.1}),
-    [](const auto& test) { return "Recipe" + std::to_string(test.index); });
+INSTANTIATE_TEST_SUITE_P(All, Optimisers, testing::Range<std::size_t>(0, kRecipes.size()));
 
 }  // namespace
 }  // namespace heed::runtime
