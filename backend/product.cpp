@@ -33,9 +33,12 @@ class ProductGenerator {
     const bool whole_rows = sweeps.size() > 1;
     // One step of a loop has few rows, so its tasks are single panels.
     const std::int64_t groups = column_groups(e_.kernel().bound.empty() ? 2 : columns_);
+    // A thread with rows of its own reads all of the weight, which must then be small or well used.
+    const bool small = e_.buffer(right_).row_bytes <= 256 << 10;
     e_.set_grid({.rows = e_.kernel().region.rows,
                  .block = whole_rows ? kWholeRows : Tiling::kBlockRows,
-                 .unit = Tiling::kRows,
+                 .unit = 2,
+                 .enough = small ? 8 : 28,
                  .columns = whole_rows ? 1 : groups});
     const Range own = e_.own_points();
     const Int rows = own.end - own.begin;
@@ -84,6 +87,7 @@ class ProductGenerator {
     multiply(ceil_div(e_.point_count(), per_word(element_)), rows, Tiling::kLeftStride,
              [&](Int start, Int words) {
                code_.repeat(code_.integer(0), words, 1, [&](Int word) {
+                 prefetch_left(start + word + kWordsAhead, first, block);
                  const WordReader reader(e_, left_, element_, start + word);
                  e_.for_vectors(
                      height, lanes, Range{first, first + block}, [&](Int column, int count) {
@@ -110,6 +114,17 @@ class ProductGenerator {
       return at * ir::ceil_div(columns_, tiling_.columns) / groups * tiling_.columns;
     };
     range_ = {edge(group), edge(group + 1)};
+  }
+
+  // The pieces of g that a task reads are too short and far apart for the processor to foresee.
+  static constexpr std::int64_t kWordsAhead = 10;
+  void prefetch_left(Int word, Int first_column, std::int64_t columns) {
+    for (int part = 0; part < per_word(element_); ++part) {
+      const Point point = e_.point(min(word * per_word(element_) + part, e_.point_count() - 1));
+      const Int piece = e_.row_address(left_, point) + first_column * byte_size(element_);
+      for (std::int64_t offset = 0; offset < columns * byte_size(element_); offset += 64)
+        code_.prefetch(piece + offset);
+    }
   }
 
   void list_row(Int row, Int address) {

@@ -71,14 +71,18 @@ void define_block(llvm::Module& module, const Target& target, Element element) {
   const auto p = [&](int position) { return code.parameter(position); };
   const Block b{p(0), p(1), p(2), p(3), p(4), p(5), p(6), p(7), p(8), p(9), p(10)};
   const std::int64_t word_bytes = 4 * tiling.columns;
+  const Int tiles = ceil_div(b.rows, Tiling::kRows);
+  const Int fewest = b.rows / tiles;
+  const Int longer = b.rows % tiles;
   code.repeat(code.integer(0), b.panels, 1, [&](Int panel) {
     const Int right = b.right + panel * b.panel_stride;
     // While one piece of a panel is in use, the tiles share the job of fetching the next.
     const Int next = code.select(panel + 1 < b.panels, right + b.panel_stride, b.next);
-    code.repeat(code.integer(0), b.rows, Tiling::kRows, [&](Int row) {
-      const Int ahead =
-          next + row / Tiling::kRows % ir::ceil_div(word_bytes, kLine) * b.words * kLine;
-      const Int count = min(b.rows - row, Tiling::kRows);
+    // The rows are dealt evenly, since a tile of one or two has too few sums in flight.
+    code.repeat(code.integer(0), tiles, 1, [&](Int tile) {
+      const Int ahead = next + tile % ir::ceil_div(word_bytes, kLine) * b.words * kLine;
+      const Int row = tile * fewest + min(tile, longer);
+      const Int count = fewest + code.resize(tile < longer, 64);
       for (int rows = Tiling::kRows; rows >= 1; --rows) {
         code.when(equal(count, rows), [&] {
           code.call(

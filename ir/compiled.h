@@ -35,6 +35,9 @@ struct Grid {
   bool by_example = false;  // Listed with the batch outermost, not in memory order.
   std::int64_t block = 0;   // The most points in a block; 0 for a single block.
   std::int64_t unit = 1;    // All blocks but the last are a multiple of this.
+  // With this many points for each, threads split the points and not the columns. They then keep
+  // the same rows from kernel to kernel, and little passes between their caches.
+  std::int64_t enough = 1;
   std::int64_t columns = 1;
 
   std::vector<IndexId> order() const {

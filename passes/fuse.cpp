@@ -117,6 +117,8 @@ class Fuser {
       const Node& node = graph_[item.value];
       if (item.scan) return 0;
       if (is_score_[item.value]) return -1;
+      if (node.type.rows.empty() && node.is<op::Pack>() && item.waits_for == last_waited_for_)
+        return 3;
       if (node.type.rows.empty() && (node.is_pointwise() || node.is<op::Pack>())) return 2;
       return graph_.is_product(node) ? 1 : 0;
     };
@@ -140,6 +142,7 @@ class Fuser {
         schedule(region, *scan + 1);
         scans_.pop_back();
       } else {
+        last_waited_for_ = first->waits_for;
         region = grow_kernel(items, first);
       }
       result_.regions[slot] = {region.kind, result_.regions[slot].begin, result_.size(),
@@ -251,6 +254,7 @@ class Fuser {
   Graph result_;
   std::vector<std::vector<Read>> reads_;
   std::vector<bool> is_score_;
+  std::vector<Value> last_waited_for_;  // A weight is packed both ways while it is in cache.
   std::vector<Value> renamed_;
   std::vector<std::pair<Value, Value>> carries_;  // A new carry, and its old `next`.
   std::vector<Region> scans_;                     // Those around the level being scheduled.

@@ -124,8 +124,16 @@ Graph choose_stored(Graph graph) {
       const bool summed = node.type.shape.empty() && user.is<op::Reduce>();
       return repeats(graph, user, node.type) || ((shared || summed) && !wide[value]);
     };
+    // If only a slice of a step's value is wanted later, only the slice need be kept for every
+    // step.
+    const bool outlives_whole = node.is<op::Slice>() && scan_of[value] >= 0 &&
+                                scan_of[node.operands[0]] == scan_of[value] &&
+                                std::ranges::any_of(users[value], [&](Value user) {
+                                  return !graph.regions[scan_of[value]].contains(user);
+                                });
     node.stored =
-        forced[value] || !node.is_pointwise() || inlined[value] > kMaxInlinedNodes ||
+        outlives_whole || forced[value] || !node.is_pointwise() ||
+        inlined[value] > kMaxInlinedNodes ||
         (computes(node) && !is_light(graph, node) && std::ranges::any_of(users[value], is_costly));
     if (node.stored) {
       wide[value] = false;

@@ -50,11 +50,11 @@ void RowList::extend(const Frame& frame, std::size_t depth) {
 std::int64_t cut_into_tasks(const Grid& grid, int threads, Frame& frame) {
   if (frame.point_count == 0) return 0;
   if (grid.block == 0) return grid.columns;
-  // With only a few tasks each, the threads should get equally many.
-  constexpr std::int64_t kFew = 12;
   std::int64_t blocks = ceil_div(frame.point_count, grid.block);
-  if (blocks * grid.columns < kFew * threads &&
-      (blocks > 1 || grid.columns < 2 * std::int64_t{threads})) {
+  if (frame.point_count >= grid.enough * threads) {
+    blocks = round_up(blocks, threads);
+  } else if (blocks * grid.columns < 2 * std::int64_t{threads}) {
+    // With so few tasks, the threads should get equally many.
     blocks = round_up(blocks, threads / std::gcd(grid.columns, threads));
   }
   frame.points_per_task = round_up(ceil_div(frame.point_count, blocks), grid.unit);
