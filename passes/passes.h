@@ -6,6 +6,9 @@
 
 namespace heed::passes {
 
+// Drops the rows that a recurrence, and what follows from it, does not vary with.
+ir::Graph narrow(const ir::Graph& graph, const Options& options);
+
 // Turns the graph of one example into that of a batch and, in search, of each example's beams.
 ir::Graph batch(const ir::Graph& graph, const Options& options);
 

@@ -12,6 +12,7 @@ namespace heed::passes {
 
 std::span<const Pass> pipeline() {
   static constexpr std::array kPasses{
+      Pass{"narrow", narrow},
       Pass{"batch", batch},
       Pass{"fold", simplify},
       Pass{"split", split},
