@@ -11,13 +11,16 @@
 namespace heed::runtime {
 namespace {
 
-// A kernel follows the last within microseconds, so a thread first spins, then gives its core to
+// A kernel follows the last within microseconds, so a worker first spins, then gives its core to
 // whoever else wants it, and sleeps only when the caller has turned to something else.
-constexpr int kSpins = 200;
-constexpr int kYields = 2000;
+constexpr int kWorkerSpins = 5000;
+constexpr int kWorkerYields = 2000;
+// The others can do without a worker, but not without the caller. It outlasts any one task before
+// it yields, which on a busy machine costs a whole time slice.
+constexpr int kCallerSpins = 30000;
 
-void relax(int attempt) {
-  if (attempt >= kSpins) return std::this_thread::yield();
+void relax(bool spin) {
+  if (!spin) return std::this_thread::yield();
 #if defined(__x86_64__)
   _mm_pause();
 #endif
@@ -82,15 +85,17 @@ void Team::run(std::int64_t tasks, Work work, const void* context) {
   round_.notify_all();
   drain(0);
   for (int attempt = 0; unfinished_.load(std::memory_order_acquire) != 0;) {
-    relax(attempt);
-    attempt = std::min(attempt + 1, kSpins);
+    relax(attempt < kCallerSpins);
+    attempt = std::min(attempt + 1, kCallerSpins);
   }
 }
 
 void Team::serve(int thread) {
   const FlushDenormals flush;
   for (std::uint32_t seen = 0; !stopping_;) {
-    for (int attempt = 0; attempt < kSpins + kYields && round_ == seen; ++attempt) relax(attempt);
+    for (int attempt = 0; attempt < kWorkerSpins + kWorkerYields && round_ == seen; ++attempt) {
+      relax(attempt < kWorkerSpins);
+    }
     round_.wait(seen);
     seen = round_;
     drain(thread);
