@@ -2,7 +2,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <functional>
+#include <iterator>
 #include <utility>
 
 #include "cli/commands.h"
@@ -40,10 +42,12 @@ runtime::Predictor make_predictor(const std::vector<Trained>& models, const Argu
                                   runtime::Engine& engine, bool watch) {
   Strings watched = arguments.watched;
   if (watched.empty() && (watch || arguments.predict.replace_unknown)) {
-    for (const frontend::Watch& value : models[0].run.interface().watches)
+    for (const frontend::Watch& value : models[0].run.interface().watches) {
       watched.push_back(value.name);
+    }
   }
   std::vector<runtime::Network> networks;
+  networks.reserve(models.size());
   for (const Trained& model : models) {
     networks.emplace_back(model.run, model.weights, engine, networks.empty() ? watched : Strings{});
   }
@@ -52,8 +56,7 @@ runtime::Predictor make_predictor(const std::vector<Trained>& models, const Argu
 
 std::vector<Trained> load_models(const Arguments& arguments) {
   std::vector<Trained> models;
-  for (const std::string& folder : arguments.folders)
-    models.push_back(runtime::load_trained(folder));
+  std::ranges::transform(arguments.folders, std::back_inserter(models), runtime::load_trained);
   return models;
 }
 

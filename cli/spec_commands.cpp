@@ -14,7 +14,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 constexpr std::size_t kMostPrinted = 32;
 
-const frontend::Model& with_warnings(const frontend::Model& model) {
+frontend::Model with_warnings(const frontend::Model& model) {
   if (!model.warnings().empty()) note(model.warnings());
   return model;
 }
@@ -29,8 +29,8 @@ void print(const std::string& name, const runtime::Array& array) {
 }  // namespace
 
 int check(const Arguments& arguments) {
-  const frontend::Model model = arguments.read_spec().check();
-  const frontend::Interface& interface = with_warnings(model).interface();
+  const frontend::Model model = with_warnings(arguments.read_spec().check());
+  const frontend::Interface& interface = model.interface();
   Rows rows;
   for (const frontend::Parameter& parameter : interface.parameters) {
     rows.push_back({parameter.name, parameter.axes, io::describe(parameter.shape),

@@ -45,7 +45,7 @@ Json store(const io::Path& folder, const io::Path& file, std::string_view conten
 std::string fetch(const io::Path& folder, const Json& entry) {
   const io::Path path = folder / entry.at("file").get<std::string>();
   std::string content = io::read_file(path);
-  if (checksum(content) != entry.at("checksum")) {
+  if (checksum(content) != entry.at("checksum").get<std::string>()) {
     throw UserError(fmt::format("{} has changed since it was saved, and may not fit the weights",
                                 path.string()));
   }

@@ -114,8 +114,8 @@ class Search {
     const auto& [values, peaks] = distribution;
     const double base = live_[parent].log_probability;
     const auto can_enter = [&](float value) {
-      return base + value >
-             (std::ssize(best) < options_.beam ? kImpossible : best.back().log_probability);
+      return std::ssize(best) < options_.beam ? value > kImpossible
+                                              : base + value > best.back().log_probability;
     };
     for (std::int64_t run = 0; run * kTokensPerPeak < std::ssize(values); ++run) {
       if (run < std::ssize(peaks) && !can_enter(peaks[run])) continue;
@@ -145,6 +145,7 @@ class Search {
 
     const double top = values[std::ranges::min(tokens, likelier)];
     std::vector<double> cumulative;
+    cumulative.reserve(tokens.size());
     double total = 0;
     for (const Id token : tokens) {
       cumulative.push_back(total += std::exp((values[token] - top) / options_.temperature));

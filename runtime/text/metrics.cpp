@@ -44,9 +44,9 @@ bool is_symbol(char32_t c) {
 std::string set_apart(std::string_view text, bool (*alone)(char32_t)) {
   std::string result;
   while (!text.empty()) {
-    const char* begin = text.data();
+    const auto* begin = text.begin();
     const char* gap = alone(take_character(text)) ? " " : "";
-    result.append(gap).append(begin, text.data()).append(gap);
+    result.append(gap).append(begin, text.begin()).append(gap);
   }
   return result;
 }

@@ -22,14 +22,14 @@ bool is_space(char32_t c) {
 
 template <class Visit>
 void for_each_word(std::string_view text, const Visit& visit) {
-  const char* begin = text.data();
+  const auto* begin = text.begin();
   while (!text.empty()) {
-    const char* here = text.data();
+    const auto* here = text.begin();
     if (!is_space(take_character(text))) continue;
     if (here != begin) visit(std::string_view(begin, here));
-    begin = text.data();
+    begin = text.begin();
   }
-  if (begin != text.data()) visit(std::string_view(begin, text.data()));
+  if (begin != text.end()) visit(std::string_view(begin, text.end()));
 }
 
 }  // namespace

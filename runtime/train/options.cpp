@@ -33,12 +33,12 @@ std::map<std::string, std::string> recipe(const TrainOptions& options,
   const CorpusOptions& corpus = options.corpus;
   const OptimiserOptions& optimiser = options.optimiser;
   const Schedule& schedule = options.schedule;
-  std::vector<std::string> ramps;
+  std::string ramps;
   for (const Ramp& ramp : options.ramps) {
-    ramps.push_back(fmt::format("{}={}:{}:{}", ramp.name, ramp.from, ramp.to, ramp.epochs));
+    ramps += fmt::format("{}={}:{}:{} ", ramp.name, ramp.from, ramp.to, ramp.epochs);
   }
-  std::vector<std::string_view> tokens;
-  for (const text::Unit unit : corpus.tokens) tokens.push_back(text::name(unit));
+  std::vector<std::string_view> tokens(corpus.tokens.size());
+  std::ranges::transform(corpus.tokens, tokens.begin(), text::name);
   return {
       {"--set", fmt::to_string(overrides)},
       {"--tokens", fmt::to_string(fmt::join(tokens, ","))},
@@ -61,7 +61,7 @@ std::map<std::string, std::string> recipe(const TrainOptions& options,
       {"--plateau-factor", fmt::to_string(schedule.plateau_factor)},
       {"--plateau-patience", fmt::to_string(schedule.plateau_patience)},
       {"--average", fmt::to_string(options.average)},
-      {"--ramp", fmt::to_string(fmt::join(ramps, ","))},
+      {"--ramp", ramps},
       {"--freeze", fmt::to_string(fmt::join(options.freeze, ","))},
       {"--seed", fmt::to_string(options.seed)},
       {"--metric", fmt::to_string(static_cast<int>(options.metric))},
