@@ -411,20 +411,38 @@ Lanes Code::shuffle(Lanes a, Lanes b, const std::vector<int>& picks) {
   return lanes(picks.size() == 1 ? builder.CreateExtractElement(picked, std::uint64_t{0}) : picked);
 }
 
-Lanes Code::fold(Lanes value, const std::function<Lanes(Lanes, Lanes)>& combine) {
-  const int n = count(value);
-  if (n == 1) return value;
-  const auto part = [&](int first, int size) {
+Lanes Code::fold(std::vector<Lanes> vectors, const std::function<Lanes(Lanes, Lanes)>& combine) {
+  const auto pick = [&](Lanes a, Lanes b, int first, int step, int size) {
     std::vector<int> picks(size);
-    std::iota(picks.begin(), picks.end(), first);
-    return shuffle(value, value, picks);
+    for (int i = 0; i < size; ++i) picks[i] = first + i * step;
+    return shuffle(a, b, picks);
   };
-  const int half = static_cast<int>(std::bit_floor<unsigned>(n - 1));
-  const Lanes low = part(0, half);
-  const Lanes high = part(half, n - half);
-  if (2 * half == n) return fold(combine(low, high), combine);
-  const Lanes first = fold(low, combine);
-  return combine(first, fold(high, combine));
+  const auto parts = [&](int first, int size) {
+    std::vector<Lanes> cut = vectors;
+    for (Lanes& vector : cut) vector = pick(vector, vector, first, 1, size);
+    return cut;
+  };
+  int each = count(vectors[0]);  // Lanes for each result.
+  if (const int whole = static_cast<int>(std::bit_floor<unsigned>(each)); whole != each) {
+    const Lanes first = fold(parts(0, whole), combine);
+    return combine(first, fold(parts(whole, each - whole), combine));
+  }
+  for (; each > (vectors.size() == 1 ? 1 : target_.lanes); each /= 2) {
+    const std::vector<Lanes> low = parts(0, each / 2);
+    std::ranges::transform(low, parts(each / 2, each / 2), vectors.begin(), combine);
+  }
+  // Adding neighbours across two vectors halves both their number and the lanes of each result.
+  for (; each > 1 || vectors.size() > 1; each = std::max(each / 2, 1)) {
+    const int lanes = count(vectors[0]) * (vectors.size() > 1 ? 2 : 1);
+    for (std::size_t i = 0; i < vectors.size(); i += 2) {
+      const Lanes a = vectors[i];
+      const Lanes b = vectors[std::min(i + 1, vectors.size() - 1)];
+      const Lanes even = pick(a, b, 0, each > 1 ? 2 : 1, each > 1 ? lanes / 2 : lanes);
+      vectors[i / 2] = each > 1 ? combine(even, pick(a, b, 1, 2, lanes / 2)) : even;
+    }
+    vectors.resize((vectors.size() + 1) / 2);
+  }
+  return vectors[0];
 }
 
 Lanes Code::as_words(Lanes value) {

@@ -150,8 +150,9 @@ class Code final : public ir::Arithmetic {
   Int ramp(Int first, std::int64_t step, int count);
   // Picks from the lanes of `a` followed by those of `b`.
   Lanes shuffle(Lanes a, Lanes b, const std::vector<int>& picks);
-  // Combines all the lanes, in an order that depends on their number alone.
-  Lanes fold(Lanes value, const std::function<Lanes(Lanes, Lanes)>& combine);
+  // Combines all the lanes of each vector, and gives a lane for each. There are a power of two of
+  // them, all of one size.
+  Lanes fold(std::vector<Lanes> vectors, const std::function<Lanes(Lanes, Lanes)>& combine);
 
   // Products work on 32-bit words, each one F32, two BF16 or four bytes. Sums of bytes are I32.
   Lanes as_words(Lanes value);

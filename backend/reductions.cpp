@@ -1,7 +1,10 @@
 // The values of a row program that are made from many elements: sums, contractions, softmax, argmax
 // and scatter. Each element has one owner and one order of summation, whatever the threads.
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <limits>
+#include <numeric>
 
 #include "backend/generators.h"
 #include "ir/error.h"
@@ -26,6 +29,7 @@ struct Contraction {
   Labels summed;
   Shape summed_shape;
   char lane = 0;  // The label that vectors run along: the last one of the largest operand.
+  std::int64_t lane_size = 1;
 
   Contraction(const Graph& graph, const Node& node) {
     if (const auto* dot = node.as<op::Dot>()) {
@@ -47,6 +51,7 @@ struct Contraction {
       if (!shape.empty() && element_count(shape) > largest) {
         largest = element_count(shape);
         lane = operands[i].back();
+        lane_size = shape.back();
       }
     }
   }
@@ -129,9 +134,11 @@ class Reducer {
     const Variable best = variable(0, 1);
     code_.when(code_.is_nonzero(operand(1, {point_})), [&] {
       const auto largest = [&](const std::function<Lanes(const Access&)>& term) {
-        return accumulate(
-            {size}, 0, {}, 1, -kInfinity, lanes::max,
-            [&](const Access& at, Lanes so_far) { return lanes::max(so_far, term(at)); });
+        return fold(accumulate({size}, 0, {}, 1, 1, -kInfinity,
+                               [&](const Access& at, int, Lanes so_far) {
+                                 return lanes::max(so_far, term(at));
+                               }),
+                    lanes::max);
       };
       const Lanes top = largest([&](const Access& at) { return operand(0, at); });
       // The first position is the one furthest from the end. NaN equals nothing, and gives 0.
@@ -190,51 +197,87 @@ class Reducer {
                 [&](const Point& point) { body(access.at(index, point.at(index))); });
   }
 
-  // Runs `step` over the rows `over` and all of `shape`. With vectors along `axis` of `shape`, the
-  // result is one element; with no such axis it has `count` lanes.
-  Lanes accumulate(const Shape& shape, int axis, Rows over, int count, double identity,
-                   Lanes (*combine)(Lanes, Lanes),
-                   const std::function<Lanes(const Access&, Lanes)>& step) {
+  // Runs `step` over the rows `over` and all of `shape`, for `group` results at once. With vectors
+  // along `axis` of `shape`, each result is left as one or two vectors to be folded; with no such
+  // axis it is one vector of `count` lanes.
+  using Step = std::function<Lanes(const Access&, int member, Lanes so_far)>;
+  std::vector<std::vector<Lanes>> accumulate(const Shape& shape, int axis, Rows over, int count,
+                                             int group, double identity, const Step& step) {
     const int full = width(e_, node_);
-    std::map<int, Variable> totals;  // By number of lanes.
-    if (axis < 0) totals[count] = variable(identity, count);
-    if (axis >= 0 && shape[axis] >= full) totals[full] = variable(identity, full);
-    if (const int rest = axis < 0 ? 0 : static_cast<int>(shape[axis] % full); rest != 0)
-      totals[rest] = variable(identity, rest);
+    std::map<int, std::vector<Variable>> totals;  // By number of lanes.
+    for (const auto lanes : axis < 0 ? std::array{count, 0}
+                                     : std::array{shape[axis] < full ? 0 : full,
+                                                  static_cast<int>(shape[axis] % full)}) {
+      for (int member = 0; member < group && lanes > 0; ++member)
+        totals[lanes].push_back(variable(identity, lanes));
+    }
     e_.for_rows(over, point_, [&](const Point& row) {
       e_.for_features(row, shape, axis, full, std::nullopt, [&](const Access& access) {
-        const Variable& total = totals[axis < 0 ? count : access.count];
-        total.set(step(access, total.get()));
+        const std::vector<Variable>& own = totals[axis < 0 ? count : access.count];
+        for (int member = 0; member < group; ++member)
+          own[member].set(step(access, member, own[member].get()));
       });
     });
-    if (axis < 0) return totals[count].get();
-    const Lanes first = code_.fold(totals.begin()->second.get(), combine);
-    return totals.size() == 1 ? first
-                              : combine(first, code_.fold(totals.rbegin()->second.get(), combine));
+    std::vector<std::vector<Lanes>> results;
+    for (const auto& [lanes, variables] : totals) {
+      std::ranges::transform(variables, std::back_inserter(results.emplace_back()), &Variable::get);
+    }
+    return results;
+  }
+
+  // One lane for each member of the group.
+  Lanes fold(const std::vector<std::vector<Lanes>>& partials, Lanes (*combine)(Lanes, Lanes)) {
+    const Lanes first = code_.fold(partials[0], combine);
+    return partials.size() == 1 ? first : combine(first, code_.fold(partials[1], combine));
+  }
+
+  // Short results along one axis, such as attention's heads, share a pass over the rows, and are
+  // folded together. Returns how many.
+  int group_size(const Contraction& c, int axis) const {
+    if (axis < 0 || range_ || c.lane == 0 || inlined_operations(e_.graph(), node_) > 1) return 1;
+    const Target& target = code_.target();
+    const std::int64_t lanes = std::min<std::int64_t>(c.lane_size, width(e_, node_));
+    const std::int64_t room = target.registers / 2 / ir::ceil_div(lanes, target.lanes);
+    return static_cast<int>(std::gcd(
+        node_.type.shape[axis], std::bit_floor<std::uint64_t>(std::min<std::int64_t>(room, 8))));
   }
 
   void contract() {
     const Contraction c(e_.graph(), node_);
+    const int lane_axis = c.lane_axis(c.kept);
+    const bool folds = c.lane_axis(c.summed) >= 0;
     const auto combine = c.sums ? add : lanes::max;
-    e_.for_features(point_, node_.type.shape, c.lane_axis(c.kept), width(e_, node_), range_,
-                    [&](const Access& result) {
-                      const auto step = [&](const Access& inner, Lanes so_far) {
-                        Access all{inner.point, result.features, c.lane_axis(c.kept + c.summed),
-                                   std::max(result.count, inner.count)};
-                        all.features.insert(all.features.end(), inner.features.begin(),
-                                            inner.features.end());
-                        const auto factor = [&](int i) {
-                          return operand(i, all.relabelled(c.kept + c.summed, c.operands[i]));
-                        };
-                        const Lanes first = factor(0);
-                        return c.operands.size() == 1
-                                   ? combine(so_far, first)
-                                   : lanes::apply(Instruction::MulAdd, first, factor(1), so_far);
-                      };
-                      e_.put(value_, result,
-                             accumulate(c.summed_shape, c.lane_axis(c.summed), c.over, result.count,
-                                        c.sums ? 0 : -kInfinity, combine, step));
-                    });
+    const int axis = static_cast<int>(c.kept.find_last_not_of(c.lane));
+    const int group = group_size(c, axis);
+    Shape groups = node_.type.shape;
+    if (group > 1) groups[axis] /= group;
+
+    e_.for_features(point_, groups, lane_axis, width(e_, node_), range_, [&](Access result) {
+      if (group > 1) result.features[axis] = {result.features[axis].value() * group};
+      const auto of_member = [&](int member) {
+        Access own = result;
+        if (member > 0) own.features[axis].offset += member;
+        return own;
+      };
+      const auto step = [&](const Access& inner, int member, Lanes so_far) {
+        Access all{inner.point, of_member(member).features, c.lane_axis(c.kept + c.summed),
+                   std::max(result.count, inner.count)};
+        all.features.insert(all.features.end(), inner.features.begin(), inner.features.end());
+        const auto factor = [&](int i) {
+          return operand(i, all.relabelled(c.kept + c.summed, c.operands[i]));
+        };
+        const Lanes first = factor(0);
+        return c.operands.size() == 1 ? combine(so_far, first)
+                                      : lanes::apply(Instruction::MulAdd, first, factor(1), so_far);
+      };
+      const auto totals = accumulate(c.summed_shape, c.lane_axis(c.summed), c.over, result.count,
+                                     group, c.sums ? 0 : -kInfinity, step);
+      if (folds)
+        return e_.put(value_, {result.point, result.features, group > 1 ? axis : -1, group},
+                      fold(totals, combine));
+      for (int member = 0; member < group; ++member)
+        e_.put(value_, of_member(member), totals[0][member]);
+    });
   }
 
   Emitter& e_;

@@ -1,5 +1,7 @@
 #include "runtime/core/executable.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstring>
@@ -207,6 +209,12 @@ class Executable::State {
   // Pages cost nothing until they are touched, so there is room to spare for a longer batch.
   static void reserve(Memory& memory, std::int64_t bytes) {
     if (memory.size() >= bytes) return;
+    if (static_cast<double>(bytes) > usable_bytes()) {
+      throw UserError(
+          fmt::format("this batch needs {:.1f} GiB, but there is {:.1f} GiB of memory; use a "
+                      "smaller batch or shorter sequences",
+                      static_cast<double>(bytes) / kGibibyte, usable_bytes() / kGibibyte));
+    }
     memory = {};
     memory = Memory(bytes + bytes / 2);
   }

@@ -7,6 +7,11 @@
 
 namespace heed::runtime {
 
+inline constexpr double kGibibyte = 1 << 30;
+
+// The least of the machine's memory, the container's limit and the process's.
+double usable_bytes();
+
 class Memory {
  public:
   Memory() = default;

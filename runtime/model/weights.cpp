@@ -2,11 +2,8 @@
 #include "runtime/model/weights.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <utility>
 
 #include "runtime/search/random.h"
@@ -21,16 +18,6 @@ double draw(const frontend::Initialiser& from, Random& random) {
   using Kind = frontend::Initialiser::Kind;
   if (from.kind == Kind::Uniform) return from.first + (from.second - from.first) * random.uniform();
   return from.kind == Kind::Normal ? from.first + from.second * random.normal() : from.first;
-}
-
-// The least of the machine's memory, the container's limit and the process's.
-double usable_bytes() {
-  std::uint64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (std::uint64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) {
-    bytes = std::min(bytes, limit);
-  }
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) bytes = std::min(bytes, limit.rlim_cur);
-  return static_cast<double>(bytes);
 }
 
 }  // namespace
@@ -111,7 +98,6 @@ std::int64_t parameter_count(const Parameters& parameters) {
 }
 
 void require_memory(const Parameters& parameters, int copies) {
-  constexpr double kGibibyte = 1 << 30;
   const std::int64_t count = parameter_count(parameters);
   const double needed = static_cast<double>(count) * sizeof(float) * copies;
   const double usable = usable_bytes();

@@ -171,6 +171,14 @@ TEST_F(Kernels, AnIdOutsideItsTableIsAnError) {
   EXPECT_THAT([&] { reference(feed); }, error);
 }
 
+TEST_F(Kernels, ABatchTooLargeForMemoryIsRefused) {
+  set_loss(b_.input("x", {Element::F32, {kS, kT}, {4096}}));
+  runtime::Executable program(runtime::compile(graph_, {}), team_);
+  EXPECT_THAT(
+      [&] { program.resize({1, {{100000}, {100000}}}); },
+      testing::ThrowsMessage<UserError>(testing::HasSubstr("this batch needs 153183.9 GiB")));
+}
+
 TEST_F(Kernels, DropoutKeepsItsShareAndDrawsAfresh) {
   const Value ones = b_.filled(1, {.shape = {1000}});
   graph_.outputs = {{"first", b_.dropout(ones, 0.3, {kS})},

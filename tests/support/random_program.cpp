@@ -120,8 +120,8 @@ class Generator {
   }
 
   Value matrix(Value x) {
-    const std::int64_t heads = 1 + below(3);
-    const std::int64_t width = std::array{2, 5, 16}[below(3)];
+    const std::int64_t heads = std::array{1, 2, 3, 4, 8}[below(5)];
+    const std::int64_t width = std::array{2, 5, 16, 32, 70}[below(5)];
     const Value m = b_.reshape(sized(x, heads * width), {heads, width});
     switch (below(7)) {
       case 0:
