@@ -77,7 +77,8 @@ void Emitter::for_rows(Rows rows, const Point& point,
   if (rows.empty()) return body(point);
   // An index's length depends only on lower ones.
   const IndexId index = std::ranges::min(rows.list());
-  code_.repeat(code_.integer(0), length(index, point), 1, [&](Int coordinate) {
+  const auto loop = graph_.indices[index].distinct ? &Code::loop : &Code::repeat;
+  (code_.*loop)(code_.integer(0), length(index, point), 1, [&](Int coordinate) {
     for_rows(rows - Rows{index}, Access{point}.at(index, coordinate).point, body);
   });
 }
@@ -215,6 +216,19 @@ void Emitter::run(const Sweep& sweep, const Access& access) {
   }
 }
 
+Int Emitter::group_list(IndexId token, std::size_t list_offset, Int number) {
+  return code_.load_integer(
+      once(offsetof(Frame, groups) + token * sizeof(Groups) + list_offset, true) + number * 4, 32);
+}
+
+Int Emitter::point_number(IndexId index, const Point& point) {
+  return point.at(index) * extent(kBatch) + point.at(kBatch);
+}
+
+Access Emitter::at_number(const Access& access, IndexId index, Int number) {
+  return access.at(index, number / extent(kBatch)).at(kBatch, number % extent(kBatch));
+}
+
 Int Emitter::checked_id(Value access, const Point& point, std::int64_t table_size) {
   const Int id = code_.from_id(get(graph_[access].operands[1], {point}));
   const Int inside = within(id, table_size);
@@ -301,6 +315,11 @@ Lanes Emitter::compute(Value value, const Access& access) {
         Access renamed = access;
         for (const auto& [from, to] : op.pairs) renamed.point[from] = access.point.at(to);
         return operand(node, 0, renamed);
+      },
+      [&](const op::Share& op) {
+        const Int group = group_list(op.token, offsetof(Groups, group_of),
+                                     point_number(op.position, access.point));
+        return code_.convert(operand(node, 0, at_number(access, op.token, group)), Element::F32);
       },
       [&](const op::Past& op) {
         return operand(node, 0,

@@ -94,6 +94,11 @@ class Emitter {
   Int row_address(ir::Value value, const Point& point);
   // Zeroes the other half of a last word that is half full, since products read whole words.
   void pad_rows(const Point& point);
+  // Entry `number` of one of the lists of ir::Groups, for the distinct index `token`.
+  Int group_list(ir::IndexId token, std::size_t list_offset, Int number);
+  // A point's number along `index` and the batch, as ir::Groups has them, and the reverse.
+  Int point_number(ir::IndexId index, const Point& point);
+  Access at_number(const Access& access, ir::IndexId index, Int number);
   // The id that a Gather or Scatter uses: 0, and a fault, if it is outside the table.
   Int checked_id(ir::Value access, const Point& point, std::int64_t table_size);
 

@@ -129,6 +129,21 @@ class Reducer {
     });
   }
 
+  void operator()(const op::Collect& op) {
+    const Int group = e_.point_number(op.token, point_);
+    const auto start = [&](Int of) {
+      return e_.group_list(op.token, offsetof(Groups, starts), of);
+    };
+    for_own_features([&](const Access& access) {
+      const Variable total = variable(0, access.count);
+      code_.repeat(start(group), start(group + 1), 1, [&](Int member) {
+        const Int point = e_.group_list(op.token, offsetof(Groups, members), member);
+        total.set(add(total.get(), operand(0, e_.at_number(access, op.position, point))));
+      });
+      e_.put(value_, access, total.get());
+    });
+  }
+
   void operator()(const op::Argmax&) {
     const std::int64_t size = e_.graph()[node_.operands[0]].type.shape[0];
     const Variable best = variable(0, 1);

@@ -12,11 +12,20 @@
 
 namespace heed::ir {
 
+// The groups of a distinct index. Groups and points are both numbered position * batch size +
+// example.
+struct Groups {
+  const std::int32_t* group_of = nullptr;  // By point.
+  const std::int32_t* starts = nullptr;    // By group, and one more: positions in `members`.
+  const std::int32_t* members = nullptr;
+};
+
 // All that a kernel knows of the run. No size or address is baked into code.
 struct Frame {
   std::array<std::int64_t, kMaxIndices> extents{};    // The batch size, and the longest lengths.
   std::array<std::int64_t, kMaxIndices> positions{};  // Of the loops around the kernel.
   std::array<const std::int32_t*, kMaxIndices> lengths{};
+  std::array<Groups, kMaxIndices> groups{};
   // By value: a buffer's address or, for scratch, its offset.
   const std::uintptr_t* buffers = nullptr;
   // The coordinates of each point of the kernel's grid that is not padding.
@@ -47,6 +56,7 @@ struct Grid {
   }
 };
 
+// The runtime itself runs the kernel of an op::Distinct, whose entry does nothing.
 struct Entry {
   void (*run)(const Frame*, std::int64_t task, std::byte* scratch) = nullptr;
   Grid grid;

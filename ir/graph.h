@@ -45,7 +45,7 @@ struct Node {
   // Whether any one element can be computed alone, from one element of each operand.
   bool is_pointwise() const {
     return !is<op::Concat, op::Reduce, op::Dot, op::Argmax, op::Softmax, op::SoftmaxGrad,
-               op::Scatter, op::PastGrad, op::Pack>();
+               op::Scatter, op::PastGrad, op::Distinct, op::Collect, op::Pack>();
   }
   bool applies(Function function) const {
     return is<op::Map>() && as<op::Map>()->function == function;
@@ -58,6 +58,8 @@ struct Index {
   std::string name;
   int length = -1;  // A position in Graph::lengths; -1 for the batch.
   std::optional<IndexId> parent;
+  bool distinct =
+      false;  // See op::Grouped. Its length is a bound, and an example may have none of it.
 };
 
 struct Output {

@@ -211,6 +211,16 @@ class Rules {
     without({op.prefix, parent(op.prefix)});
     return {Element::F32, without({op.prefix}), x(0).shape};
   }
+  Type operator()(const op::Distinct& op) const {
+    arity(1);
+    require(x(0) == Type{Element::I32, {length_index(op.position), kBatch}, {}} &&
+                graph_.indices[length_index(op.token)].distinct &&
+                graph_.indices[op.token].length == graph_.indices[op.position].length,
+            "only a batch of sequences of ids is grouped");
+    return {Element::I32, {op.token, kBatch}, {}};
+  }
+  Type operator()(const op::Share& op) const { return regrouped(op, op.token, op.position); }
+  Type operator()(const op::Collect& op) const { return regrouped(op, op.position, op.token); }
   Type operator()(const op::Pack& op) const {
     arity(1);
     require(x(0).shape.size() == (rows_.empty() ? 2 : 1) && op.axis >= 0 &&
@@ -234,6 +244,14 @@ class Rules {
   void with_id() const {
     arity(2);
     require(x(1).element == Element::I32 && x(1).shape.empty(), "an id is an i32 scalar");
+  }
+  Type regrouped(const op::Grouped& op, IndexId from, IndexId to) const {
+    arity(2);
+    real(0);
+    require(graph_[operands_[1]].op == Op(op::Distinct{op}) &&
+                x(0).rows == Rows{length_index(from), kBatch},
+            "the groups are of other rows");
+    return {Element::F32, {length_index(to), kBatch}, x(0).shape};
   }
   IndexId length_index(IndexId index) const {
     require(index > kBatch && index < graph_.indices.size(), "not an index over a length");

@@ -178,6 +178,20 @@ struct PastGrad {
   IndexId prefix = 0;
   auto operator<=>(const PastGrad&) const = default;
 };
+// The three operators that compute a function of ids once for each distinct id. `token` is a
+// distinct index, each point of which stands for a group of the points of `position` and the batch
+// that have one id. How far to merge is the runtime's choice; the interpreter merges nothing.
+struct Grouped {
+  IndexId position = 0;
+  IndexId token = 0;
+  auto operator<=>(const Grouped&) const = default;
+};
+// (ids) Each group's id.
+struct Distinct : Grouped {};
+// (x, distinct ids) x of the point's group.
+struct Share : Grouped {};
+// (x, distinct ids) The sum of x over each group.
+struct Collect : Grouped {};
 // (x) x in the result's element type, laid out as the back end wants the right operand of a
 // matrix product that sums over feature axis `axis`, or over x's rows if it has any.
 struct Pack {
@@ -191,7 +205,7 @@ using Op = std::variant<op::Input, op::Parameter, op::Constant, op::Position, op
                         op::Random, op::Map, op::Convert, op::Broadcast, op::Reshape, op::Slice,
                         op::Concat, op::Reduce, op::Dot, op::Argmax, op::Softmax, op::SoftmaxGrad,
                         op::Gather, op::Scatter, op::Carry, op::Last, op::Rename, op::Past,
-                        op::PastGrad, op::Pack>;
+                        op::PastGrad, op::Distinct, op::Share, op::Collect, op::Pack>;
 
 template <class... Visitors>
 struct Overloaded : Visitors... {

@@ -63,7 +63,9 @@ std::string print_declarations(const Graph& graph) {
     out += fmt::format("index {} {}{}\n", index.name,
                        index.parent ? "upto " + graph.indices[*index.parent].name
                                     : "in " + quote(graph.lengths[index.length]),
-                       graph.stepped == id ? " stepped" : "");
+                       graph.stepped == id ? " stepped"
+                       : index.distinct    ? " distinct"
+                                           : "");
   }
   if (graph.batched) out += "batched\n";
   return out.empty() ? out : out + "\n";

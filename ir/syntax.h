@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <string_view>
 
 #include "ir/graph.h"
@@ -11,10 +12,10 @@ namespace heed::ir::syntax {
 
 // In the order of Op's alternatives. A Map or Reduce is known by its function or kind.
 inline constexpr std::array<std::string_view, std::variant_size_v<Op>> kOpNames{
-    "input", "parameter", "constant",  "position",     "length", "iota",    "random",
-    "",      "convert",   "broadcast", "reshape",      "slice",  "concat",  "",
-    "dot",   "argmax",    "softmax",   "softmax_grad", "gather", "scatter", "carry",
-    "last",  "rename",    "past",      "past_grad",    "pack"};
+    "input",     "parameter",    "constant", "position", "length", "iota", "random", "",
+    "convert",   "broadcast",    "reshape",  "slice",    "concat", "",     "dot",    "argmax",
+    "softmax",   "softmax_grad", "gather",   "scatter",  "carry",  "last", "rename", "past",
+    "past_grad", "distinct",     "share",    "collect",  "pack"};
 inline constexpr std::array<std::string_view, 2> kReduceNames{"sum", "largest"};
 inline constexpr std::array<std::string_view, 5> kElementNames{"f32", "bf16", "i32", "i8", "u8"};
 inline constexpr std::array<std::string_view, 6> kRegionNames{
@@ -61,8 +62,12 @@ void spell(Op& op, Form& form) {
                         [&](op::Rename& op) { form.renames(op.pairs); },
                         [&](op::Past& op) { form.index("at", op.prefix); },
                         [&](op::PastGrad& op) { form.index("at", op.prefix); },
+                        [&]<std::derived_from<op::Grouped> T>(T& op) {
+                          form.index("along", op.position);
+                          form.index("as", op.token);
+                        },
                         [&](op::Pack& op) { form.integer("axis", op.axis); },
-                        [](auto&) {}},
+                        []<class T>(T&) {}},
              op);
 }
 

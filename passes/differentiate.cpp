@@ -289,6 +289,9 @@ class Differentiator {
     for (auto& [from, to] : op.pairs) std::swap(from, to);
     accumulate(step, 0, b_.add_node(op, {step.g}));
   }
+  void back(const op::Share& op, const Step& step) {
+    accumulate(step, 0, b_.add_node(op::Collect{op}, {step.g, step.node.operands[1]}));
+  }
   void back(const op::Past& op, const Step& step) {
     accumulate(step, 0, b_.add_node(op::PastGrad{op.prefix}, {step.g}));
   }

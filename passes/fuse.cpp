@@ -171,7 +171,9 @@ class Fuser {
   bool can_join(const Kernel& kernel, Value value) const {
     const Node& node = graph_[value];
     const Node& first = graph_[kernel.members[0]];
-    if (node.is<op::Pack>() || graph_.is_product(node) || first.is<op::Pack>()) return false;
+    if (node.is<op::Pack, op::Distinct>() || graph_.is_product(node) ||
+        first.is<op::Pack, op::Distinct>())
+      return false;
     bool follows = false;
     bool in_place = true;
     for (const Read& read : reads_[value]) {

@@ -21,6 +21,9 @@ ir::Graph split(const ir::Graph& graph, const Options& options);
 // Orders each sum so that the terms that change least are added first.
 ir::Graph regroup(const ir::Graph& graph, const Options& options);
 
+// Projects each distinct token of a batch once.
+ir::Graph distinct(const ir::Graph& graph, const Options& options);
+
 // Reverse-mode differentiation.
 ir::Graph differentiate(const ir::Graph& graph, const Options& options);
 

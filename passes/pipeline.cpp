@@ -17,6 +17,7 @@ std::span<const Pass> pipeline() {
       Pass{"fold", simplify},
       Pass{"split", split},
       Pass{"regroup", regroup},
+      Pass{"distinct", distinct},
       Pass{"differentiate", differentiate},
       Pass{"simplify", simplify},
       Pass{"products", form_products},

@@ -126,11 +126,15 @@ bool rounds(const Node& node) {
 Graph share_rounded(const Graph& graph) {
   const auto users = graph.users();
   return rewrite(graph, [&](Builder& b, const Node& node, Value old) -> std::optional<Value> {
+    // Collecting is a product too, with a matrix of zeros and ones.
+    if (node.is<op::Collect>())
+      return b.add_node(node.op, {b.convert(node.operands[0], Element::BF16), node.operands[1]});
     const auto* sum = node.as<op::Reduce>();
     if (sum == nullptr || sum->kind != op::Reduce::Kind::Sum || !sum->over.has(kBatch) ||
         sum->from != sum->to ||
-        std::ranges::none_of(users[graph[old].operands[0]],
-                             [&](Value user) { return rounds(graph[user]); })) {
+        std::ranges::none_of(users[graph[old].operands[0]], [&](Value user) {
+          return rounds(graph[user]) || graph[user].is<op::Collect>();
+        })) {
       return {};
     }
     return b.sum(b.convert(node.operands[0], Element::BF16), sum->over);

@@ -30,13 +30,14 @@ bool needs_stored(const Graph& graph, const Node& user, std::size_t operand) {
   if (user.is<op::Carry>()) return operand == 1;
   if (user.is<op::Pack>()) return !user.type.rows.empty();
   if (user.is<op::SoftmaxGrad>() || graph.is_product(user)) return true;
-  return user.is<op::Reshape, op::Gather, op::Softmax, op::Argmax>() && operand == 0;
+  return user.is<op::Reshape, op::Gather, op::Softmax, op::Argmax, op::Distinct, op::Share>() &&
+         operand == 0;
 }
 
 // Whether `user` would compute each element of `x` more than once. A scalar does not count, as it
 // is computed outside the loop over features.
 bool repeats(const Graph& graph, const Node& user, const Type& x) {
-  if (user.is<op::Rename>()) return false;
+  if (user.is<op::Rename, op::Collect>()) return false;
   Rows rows = user.type.rows;
   for (const Value operand : user.operands) rows |= graph[operand].type.rows;
   if (!x.rows.covers(rows)) return true;
@@ -63,10 +64,13 @@ class ReadFinder {
             [&](const op::Last& op) { read.moved |= {op.index}; },
             [&](const op::Past& op) { read.moved |= graph_.with_parents({op.prefix}); },
             [&](const op::PastGrad& op) { read.moved |= graph_.with_parents({op.prefix}); },
+            [&]<std::derived_from<op::Grouped> T>(const T& op) {
+              read.moved |= {op.position, op.token};
+            },
             [&](const op::Rename& op) {
               for (const auto& [from, to] : op.pairs) read.moved |= {from, to};
             },
-            [](const auto&) {}},
+            []<class T>(const T&) {}},
         node.op);
     if (x.is<op::Constant>() || !seen_.insert(read).second) return;
     if (x.stored || x.is_given()) return reads_.push_back(read);

@@ -293,6 +293,13 @@ class Interpreter {
     const IndexId step = *graph_.indices[op.prefix].parent;
     assign(site, operand(site, 0, moved(site.point, step, site.point[op.prefix])));
   }
+  void compute(const op::Distinct& op, const Site& site) {
+    compute(op::Rename{{{op.position, op.token}}}, site);
+  }
+  void compute(const op::Share& op, const Site& site) {
+    compute(op::Rename{{{op.token, op.position}}}, site);
+  }
+  void compute(const op::Collect& op, const Site& site) { compute(op::Distinct{op}, site); }
   void compute(const op::PastGrad& op, const Site& site) {
     const IndexId step = *graph_.indices[op.prefix].parent;
     for (Point point = moved(site.point, op.prefix, site.point[step]);

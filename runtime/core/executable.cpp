@@ -9,6 +9,7 @@
 
 #include "ir/compiled.h"
 #include "ir/error.h"
+#include "runtime/core/grouping.h"
 #include "runtime/core/memory.h"
 #include "runtime/core/row_list.h"
 
@@ -117,7 +118,9 @@ class Executable::State {
   // The state of a beam is what it has in buffers that keep earlier steps.
   void reorder(std::int64_t position, std::span<const std::int32_t> parents) {
     const IndexId step = graph_.stepped.value();
-    const auto beam = static_cast<IndexId>(graph_.indices.size()) - 1;
+    const auto beam = static_cast<IndexId>(
+        std::ranges::find(graph_.indices, std::ssize(graph_.lengths) - 1, &Index::length) -
+        graph_.indices.begin());
     const std::int64_t width = frame_.extents[beam];
     require(parents.size() == frame_.extents[kBatch] * width, "each beam has one parent");
     for (const auto& [value, buffer] : plan_.buffers) {
@@ -281,6 +284,13 @@ class Executable::State {
       for (const Value value : *values)
         require(addresses_[value] != 0, "an input, parameter or output is not bound");
     }
+    const Value first = plan_.kernels[kernel].sweeps[0].items[0].value;
+    if (const auto* op = graph_[first].as<op::Distinct>()) {
+      batch_.distinct[op->token] =
+          groupings_[first].run(*op, view(graph_[first].operands[0]), view(first), frame_);
+      for (RowList& list : lists_) list.forget();
+      return;
+    }
     entry_ = &compiled_->entries[kernel];
     lists_[list_of_[kernel]].publish(frame_);
     const std::int64_t tasks = cut_into_tasks(entry_->grid, team_.size(), frame_);
@@ -314,6 +324,7 @@ class Executable::State {
   Memory arena_;
   Memory scratch_;
   std::int64_t scratch_bytes_ = 0;
+  std::map<Value, Grouping> groupings_;
   std::vector<RowList> lists_;
   std::vector<std::size_t> list_of_;  // By kernel.
   std::vector<std::byte> spare_;

@@ -18,6 +18,8 @@ struct BatchShape {
   std::int64_t size = 1;
   // For each of the graph's lengths, its value in each example: at least 1.
   std::vector<std::vector<std::int32_t>> lengths;
+  // The same for distinct indices, once a run has found them out.
+  std::map<ir::IndexId, std::vector<std::int32_t>> distinct;
 
   std::int64_t longest(int length) const { return std::ranges::max(lengths[length]); }
 };

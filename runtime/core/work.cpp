@@ -13,7 +13,9 @@ double real_points(const Graph& graph, const BatchShape& batch, Rows rows) {
   for (std::int64_t example = 0; example < batch.size; ++example) {
     double points = 1;
     for (const IndexId id : (rows - Rows{kBatch}).list()) {
-      const double length = batch.lengths[graph.indices[id].length][example];
+      const double length =
+          (batch.distinct.contains(id) ? batch.distinct.at(id)
+                                       : batch.lengths[graph.indices[id].length])[example];
       points *= graph.indices[id].parent ? (length + 1) / 2 : length;
     }
     total += points;
@@ -47,7 +49,10 @@ Work kernel_work(const Plan& plan, const Kernel& kernel, const BatchShape& batch
   for (Value value = kernel.region.begin; value < kernel.region.end; ++value) {
     const Node& node = graph[value];
     Rows rows = node.type.rows;
-    for (const Value operand : node.operands) rows |= graph[operand].type.rows;
+    for (const Value operand : node.operands)
+      rows |= node.is<op::Share, op::Distinct, op::Collect, op::Rename>()
+                  ? Rows{}
+                  : graph[operand].type.rows;
     work.operations += operations_per_point(graph, node) * real_points(graph, batch, rows);
     if (node.is<op::Gather, op::Slice>())
       read_in_part[node.operands[0]] += features(node.type) * real_points(graph, batch, rows);

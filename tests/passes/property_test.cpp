@@ -27,7 +27,9 @@ TEST(RandomPrograms, EachPassKeepsTheResults) {
         passes::optimise(graph, kGradients, [&](std::string_view pass, const ir::Graph& after) {
           if (pass == "differentiate")
             expected = interpret(passes::unoptimised(graph, kGradients), feed);
-          EXPECT_TRUE(agree(interpret(after, feed), expected, 1e-10)) << "after " << pass;
+          EXPECT_TRUE(agree(interpret(after.batched ? after : passes::unoptimised(after, {}), feed),
+                            expected, 1e-10))
+              << "after " << pass;
         }));
   }
 }

@@ -27,6 +27,7 @@ class Generator {
   Graph run() {
     ids_ = b_.input("ids", {Element::I32, {s_}, {}});
     keep(b_.gather(parameter({kSmallestTable + below(40), size()}), ids_));
+    keep(linear(b_.gather(parameter({kSmallestTable, 35}), ids_), size()));
     keep(b_.input("frames", {Element::F32, {t_}, {size()}}));
     keep(b_.input("side", {Element::F32, {}, {size()}}));
     grow(4 + below(10));
