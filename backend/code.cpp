@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
+#include <numbers>
 
 #include "ir/elementwise.h"
 #include "ir/error.h"
@@ -322,6 +322,17 @@ Lanes Code::apply(Instruction instruction, std::initializer_list<Lanes> operands
           b.CreateFAdd(x[0], llvm::ConstantFP::get(reals, (1 << kFractionBits) + kExponentBias));
       return lanes(
           b.CreateBitCast(b.CreateShl(b.CreateBitCast(biased, words), kFractionBits), reals));
+    }
+    case Instruction::Turns: {
+      llvm::Type* wide = vector_of(b.getDoubleTy(), n);
+      llvm::Value* turns = b.CreateFMul(b.CreateFPExt(x[0], wide),
+                                        llvm::ConstantFP::get(wide, std::numbers::inv_pi / 2));
+      llvm::Value* shifter = llvm::ConstantFP::get(wide, 0x1.8p52);
+      llvm::Value* whole =
+          b.CreateSelect(b.CreateFCmpOLT(b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, turns),
+                                         llvm::ConstantFP::get(wide, 0x1p51)),
+                         b.CreateFSub(b.CreateFAdd(turns, shifter), shifter), turns);
+      return lanes(b.CreateFPTrunc(b.CreateFSub(turns, whole), reals));
     }
     case Instruction::Exponent: {
       const Int bits{this, b.CreateBitCast(x[0], words)};

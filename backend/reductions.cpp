@@ -20,6 +20,8 @@ Lanes add(Lanes a, Lanes b) { return lanes::apply(Instruction::Add, a, b); }
 Lanes sub(Lanes a, Lanes b) { return lanes::apply(Instruction::Sub, a, b); }
 Lanes mul(Lanes a, Lanes b) { return lanes::apply(Instruction::Mul, a, b); }
 
+Lanes larger(Lanes a, Lanes b) { return lanes::or_nan(lanes::max(a, b), b); }
+
 // A Reduce or a Dot.
 struct Contraction {
   std::vector<Labels> operands;
@@ -261,7 +263,7 @@ class Reducer {
     const Contraction c(e_.graph(), node_);
     const int lane_axis = c.lane_axis(c.kept);
     const bool folds = c.lane_axis(c.summed) >= 0;
-    const auto combine = c.sums ? add : lanes::max;
+    const auto combine = c.sums ? add : larger;
     const int axis = static_cast<int>(c.kept.find_last_not_of(c.lane));
     const int group = group_size(c, axis);
     Shape groups = node_.type.shape;

@@ -45,34 +45,25 @@ Real round_product(Real x, double scale) {
   return mul_add(x, x.like(scale), x.like(kShifter)) + -kShifter;
 }
 
-// x - n * step. The step is taken in short pieces, whose products with n are exact.
-Real remainder(Real x, Real n, double step, std::initializer_list<double> pieces) {
-  for (const double piece : pieces) {
-    x = mul_add(n, x.like(-piece), x);
-    step -= piece;
-  }
-  return mul_add(n, x.like(-step), x);
-}
-
 Real clamp(Real x, double low, double high) {
   return lanes::min(lanes::max(x, x.like(low)), x.like(high));
 }
 
 Real is_odd(Real whole) { return less(lanes::floor(whole * 0.5), whole * 0.5); }
 
-// sin(x + phase * pi)
-Real sine(Real x, double phase) {
-  const Real half_turns = round_product(x + phase * std::numbers::pi, std::numbers::inv_pi);
-  const Real r = remainder(x, half_turns + -phase, std::numbers::pi, {201.0 / 64, 507.0 / 524288});
-  const Real y = r * polynomial(r * r, {1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880,
-                                        -1.0 / 39916800, 1.0 / 6227020800});
-  return select(is_odd(half_turns), -y, y);
+// sin(2 pi turns), for turns in [-1/4, 1/4].
+Real sine(Real turns) {
+  const Real r = turns * (2 * std::numbers::pi);
+  return r * polynomial(r * r, {1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880, -1.0 / 39916800,
+                                1.0 / 6227020800});
 }
 
 }  // namespace
 
 Real lanes::min(Real a, Real b) { return select(less(b, a), b, a); }
 Real lanes::max(Real a, Real b) { return select(less(a, b), b, a); }
+
+Real lanes::or_nan(Real x, Real other) { return select(equal(other, other), x, other); }
 
 Real lanes::floor(Real x) {
   constexpr double kAllWhole = 8388608;  // 2^23: floats from here up have no fraction.
@@ -82,11 +73,14 @@ Real lanes::floor(Real x) {
 }
 
 Real lanes::exp(Real x) {
-  x = clamp(x, -88, 89);
+  x = clamp(x, -87.4, 89.5);
   const Real n = round_product(x, std::numbers::log2e);
-  const Real r = remainder(x, n, std::numbers::ln2, {355.0 / 512});
-  return apply(Instruction::PowerOfTwo, n) *
-         polynomial(r, {1, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720});
+  // ln 2 is taken off in two pieces, the first so short that its product with n is exact.
+  constexpr double kShort = 355.0 / 512;
+  const Real r = mul_add(n, x.like(kShort - std::numbers::ln2), mul_add(n, x.like(-kShort), x));
+  // 2^n itself overflows a little before e^x does, so one 2 goes into the series.
+  return apply(Instruction::PowerOfTwo, n + -1) *
+         polynomial(r, {2, 2, 2.0 / 2, 2.0 / 6, 2.0 / 24, 2.0 / 120, 2.0 / 720});
 }
 
 Real lanes::log(Real x) {
@@ -118,8 +112,12 @@ Real lanes::pow(Real x, Real y) {
   return select(equal(y, 0), x.like(1), select(less(x, 0), of_negative, size));
 }
 
-Real lanes::sin(Real x) { return sine(x, 0); }
-Real lanes::cos(Real x) { return sine(x, 0.5); }
+Real lanes::sin(Real x) {
+  const Real turns = apply(Instruction::Turns, x);
+  return sine(max(min(turns, -turns + 0.5), -turns + -0.5));
+}
+
+Real lanes::cos(Real x) { return sine(-abs(apply(Instruction::Turns, x)) + 0.25); }
 
 Real lanes::erf(Real x) {
   // Abramowitz and Stegun's formula 7.1.26 has a small absolute error; near 0 the Taylor series

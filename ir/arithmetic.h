@@ -21,6 +21,7 @@ enum class Instruction : std::uint8_t {
   Equal,       // 1 or 0.
   Select,      // (condition, yes, no)
   PowerOfTwo,  // Of a whole number in [-127, 128]; the ends give 0 and infinity.
+  Turns,       // x / 2 pi less the nearest whole number, worked out in float64.
   Exponent,    // floor(log2(x)), for a normal x.
 };
 
@@ -54,6 +55,8 @@ Real apply(Instruction instruction, Real first, Rest... rest) {
 // Both keep a NaN in `a`.
 Real min(Real a, Real b);
 Real max(Real a, Real b);
+// `x`, unless `other` is NaN.
+Real or_nan(Real x, Real other);
 Real floor(Real x);
 Real exp(Real x);
 Real log(Real x);

@@ -51,11 +51,11 @@ constexpr std::array kTable{
       return d.operand == 0 ? share : b.map(Neg, {b.mul(share, d.y)});
     }},
   // At a tie the gradient goes to the second operand, so max(x, 0) has none at 0.
-  Elementwise{Min, "min", 2, [](In x) { return std::min(x[0], x[1]); },
-    [](Lanes x) { return lanes::min(x[0], x[1]); },
+  Elementwise{Min, "min", 2, [](In x) { return std::isnan(x[1]) ? x[1] : std::min(x[0], x[1]); },
+    [](Lanes x) { return lanes::or_nan(lanes::min(x[0], x[1]), x[1]); },
     [](Builder& b, D d) { return route(b, d, b.map(Less, {d.y, d.x[1]}), 0); }},
-  Elementwise{Max, "max", 2, [](In x) { return std::max(x[0], x[1]); },
-    [](Lanes x) { return lanes::max(x[0], x[1]); },
+  Elementwise{Max, "max", 2, [](In x) { return std::isnan(x[1]) ? x[1] : std::max(x[0], x[1]); },
+    [](Lanes x) { return lanes::or_nan(lanes::max(x[0], x[1]), x[1]); },
     [](Builder& b, D d) { return route(b, d, b.map(Less, {d.x[1], d.y}), 0); }},
   Elementwise{Less, "less", 2, [](In x) -> double { return x[0] < x[1]; },
     binary<Instruction::Less>, nullptr},
@@ -69,9 +69,10 @@ constexpr std::array kTable{
   Elementwise{Exp, "exp", 1, [](In x) { return std::exp(x[0]); },
     [](Lanes x) { return lanes::exp(x[0]); },
     [](Builder& b, D d) { return b.mul(d.g, d.y); }},
+  // A log-probability of -infinity that nothing depends on has the gradient 0.
   Elementwise{Log, "log", 1, [](In x) { return std::log(x[0]); },
     [](Lanes x) { return lanes::log(x[0]); },
-    [](Builder& b, D d) { return b.div(d.g, d.x[0]); }},
+    [](Builder& b, D d) { return b.select(d.g, b.div(d.g, d.x[0]), b.constant(0)); }},
   Elementwise{Tanh, "tanh", 1, [](In x) { return std::tanh(x[0]); },
     [](Lanes x) { return lanes::tanh(x[0]); },
     [](Builder& b, D d) { return b.sub(d.g, b.mul(b.mul(d.g, d.y), d.y)); }},

@@ -42,9 +42,10 @@ class Differentiator {
     const auto loss = std::ranges::find(forward_.outputs, "loss", &Output::name);
     require(loss != forward_.outputs.end(), "there is no loss to differentiate");
     find_active();
+    find_guarded();
     b_.locate(forward_[loss->value].where);
     if (active_[loss->value]) {
-      pending_[loss->value] = {.sum = b_.filled(1, forward_[loss->value].type), .guarded = false};
+      pending_[loss->value].sum = b_.filled(1, forward_[loss->value].type);
     }
     open_reverse_carries();
 
@@ -79,8 +80,6 @@ class Differentiator {
     std::optional<Value> sum;
     // The gradients of a value's slices are joined, not each padded with zeros.
     std::vector<Piece> pieces;
-    // Whether all of it came through a side of a select, so that a 0 may stand for "not taken".
-    bool guarded = true;
   };
 
   std::optional<std::string> wanted_name(const Node& node) const {
@@ -113,6 +112,24 @@ class Differentiator {
     }
   }
 
+  // What a side of a select is computed from. There, a gradient of 0 may stand for "not taken".
+  void find_guarded() {
+    guarded_.resize(forward_.size());
+    std::vector<Value> reached;
+    for (const Node& node : forward_.nodes) {
+      if (node.applies(Function::Select))
+        reached.insert(reached.end(), node.operands.begin() + 1, node.operands.end());
+    }
+    while (!reached.empty()) {
+      const Value value = reached.back();
+      reached.pop_back();
+      if (guarded_[value] || !active_[value]) continue;
+      guarded_[value] = true;
+      reached.insert(reached.end(), forward_[value].operands.begin(),
+                     forward_[value].operands.end());
+    }
+  }
+
   // The walk meets `next` before its carry, so the carry's gradient is promised now.
   void open_reverse_carries() {
     for (Value value = 0; value < forward_.size(); ++value) {
@@ -124,13 +141,12 @@ class Differentiator {
       reverse_[value] = b_.open_carry(zeros, carry->index, !carry->reverse, node.type.rows);
       // Unless the carry turns out to have a gradient.
       b_.close_carry(reverse_[value], zeros);
-      pending_[value].guarded = false;
       send({node, value, 0}, 1, reverse_[value]);
     }
   }
 
   std::optional<Value> total(Value value) {
-    auto& [sum, pieces, guarded] = pending_[value];
+    auto& [sum, pieces] = pending_[value];
     const Type& type = forward_[value].type;
     std::ranges::stable_sort(pieces, {}, &Piece::where);
     while (!pieces.empty()) {
@@ -168,7 +184,6 @@ class Differentiator {
     const Value x = step.node.operands[operand];
     gradient = b_.expand(gradient, forward_[x].type.rows, forward_[x].type.shape);
     pending_[x].sum = pending_[x].sum ? b_.add(*pending_[x].sum, gradient) : gradient;
-    pending_[x].guarded &= step.node.applies(Function::Select) || is_guarded(step);
   }
 
   // Sums the gradient over the rows and features along which the operand was repeated.
@@ -187,7 +202,7 @@ class Differentiator {
     return rows;
   }
 
-  bool is_guarded(const Step& step) const { return pending_[step.y].guarded; }
+  bool is_guarded(const Step& step) const { return guarded_[step.y]; }
 
   void back(const op::Map& op, const Step& step) {
     using enum Function;
@@ -210,9 +225,7 @@ class Differentiator {
     send(step, 0, b_.reshape(step.g, input(step).shape));
   }
   void back(const op::Slice& op, const Step& step) {
-    Pending& whole = pending_[step.node.operands[0]];
-    whole.pieces.push_back({op, step.g});
-    whole.guarded &= is_guarded(step);
+    pending_[step.node.operands[0]].pieces.push_back({op, step.g});
   }
   void back(const op::Concat& op, const Step& step) {
     std::int64_t offset = 0;
@@ -319,6 +332,7 @@ class Differentiator {
   Graph result_;
   Builder b_;
   std::vector<bool> active_;
+  std::vector<bool> guarded_;
   std::vector<Pending> pending_;
   std::map<Value, Value> reverse_;
 };

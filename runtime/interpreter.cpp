@@ -222,7 +222,7 @@ class Interpreter {
       const Features& x = operand(site, 0, point);
       for_each_label<2>({{{op.from, shape(site, 0)}, {op.to, site.node.type.shape}}}, [&](auto at) {
         double& total = site.result[at[1]];
-        total = sums ? total + x[at[0]] : std::max(total, x[at[0]]);
+        total = sums || std::isnan(x[at[0]]) ? total + x[at[0]] : std::max(total, x[at[0]]);
       });
     });
   }

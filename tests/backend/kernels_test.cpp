@@ -53,8 +53,8 @@ class Kernels : public testing::Test {
 };
 
 TEST_F(Kernels, ElementwiseFunctionsMatchTheMathsLibrary) {
-  std::vector<double> values{0,   kInfinity, -kInfinity, NAN, 1e30, -1e30, 87, -87,
-                             100, -100,      2,          -2,  3,    -3,    0.5};
+  std::vector<double> values{0,   kInfinity, -kInfinity, NAN, 1e30, -1e30, 87, -87, 88.5,
+                             1e8, 100,       -100,       2,   -2,   3,     -3, 0.5};
   for (int i = -120; i <= 40; ++i)
     values.insert(values.end(), {std::pow(1.11F, i), -std::pow(1.11F, i)});
   for (double& value : values) value = static_cast<float>(value);
@@ -78,7 +78,7 @@ TEST_F(Kernels, ElementwiseFunctionsMatchTheMathsLibrary) {
       const double x = feed.arrays["x"].values[i];
       const double y = feed.arrays["y"].values[i];
       // A float that large has no phase left, and IEEE gives pow special values at the infinities.
-      if ((periodic && std::abs(x) > 1e4) || (name == "pow" && !std::isfinite(x + y))) continue;
+      if ((periodic && std::abs(x) > 1e9) || (name == "pow" && !std::isfinite(x + y))) continue;
       const double wanted = static_cast<float>(expected.values[i]);
       const double got = actual.at(name).values[i];
       const double bound =
@@ -157,6 +157,25 @@ TEST_F(Kernels, TheUntakenSideOfASelectSendsNoNan) {
       b_.select(all_positive, b_.dot(b_.parameter("w", {9, 9}), "nk", logs, "k", "n"), zero)));
   const runtime::Feed feed = random_feed(graph_, {2, {{3, 2}, {1, 1}}}, 3);
   // `agree` fails on any NaN.
+  EXPECT_TRUE(agree(run(feed, exact_), reference(feed), 1e-4));
+}
+
+TEST_F(Kernels, NorDoesItThroughALoopOrBesideAnotherUse) {
+  const Value x = b_.map(Function::Log, {b_.input("x", {Element::F32, {kS}, {9}})});
+  const Value h = b_.open_carry(b_.filled(1, {.shape = {9}}), kS, false, {});
+  const Value next = b_.mul(b_.mul(h, x), b_.parameter("w", {9}));
+  b_.close_carry(h, next);
+  const Value zero = b_.constant(0);
+  set_loss(b_.add(b_.select(b_.equal(next, next), next, zero), b_.last(h, kS, true)));
+  const runtime::Feed feed = random_feed(graph_, {2, {{3, 2}, {1, 1}}}, 3);
+  EXPECT_TRUE(agree(run(feed, exact_), reference(feed), 1e-4));
+}
+
+TEST_F(Kernels, AnImpossiblePathHasNoGradient) {
+  const Value x = b_.input("x", {Element::F32, {}, {4}});
+  const Value impossible = b_.logsumexp(b_.add(x, b_.constant(-kInfinity)), "i", "");
+  set_loss(b_.logsumexp(b_.concat({x, b_.reshape(impossible, {1})}, 0), "i", ""));
+  const runtime::Feed feed = random_feed(graph_, 3);
   EXPECT_TRUE(agree(run(feed, exact_), reference(feed), 1e-4));
 }
 
