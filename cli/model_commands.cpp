@@ -42,9 +42,7 @@ runtime::Predictor make_predictor(const std::vector<Trained>& models, const Argu
                                   runtime::Engine& engine, bool watch) {
   Strings watched = arguments.watched;
   if (watched.empty() && (watch || arguments.predict.replace_unknown)) {
-    for (const frontend::Watch& value : models[0].run.interface().watches) {
-      watched.push_back(value.name);
-    }
+    watched = runtime::predictable_watches(models[0].run);
   }
   std::vector<runtime::Network> networks;
   networks.reserve(models.size());
@@ -154,6 +152,11 @@ int score(const Arguments& arguments) {
 }
 
 int eval(const Arguments& arguments) {
+  for (const std::string& path : arguments.test.paths) {
+    if (std::error_code ignored; std::filesystem::equivalent(path, arguments.out, ignored)) {
+      throw UserError(fmt::format("--out would replace the test text, {}", path));
+    }
+  }
   const std::vector<Trained> models = load_models(arguments);
   const runtime::Run& run = models[0].run;
   const std::vector<text::Record> records =
@@ -172,7 +175,13 @@ int eval(const Arguments& arguments) {
   const frontend::Task task = run.interface().task;
   result(arguments.json ? to_json(evaluation, task) : evaluation_text(evaluation, task));
   if (!arguments.out.empty()) {
-    io::write_file(arguments.out, fmt::format("{}\n", fmt::join(evaluation.outputs, "\n")));
+    // Beside line-aligned files, a blank line keeps its place.
+    Strings lines;
+    for (std::size_t i = 0; i < records.size(); ++i) {
+      if (arguments.test.paths.size() > 1) lines.resize(records[i].line - 1);
+      if (i < evaluation.outputs.size()) lines.push_back(evaluation.outputs[i]);
+    }
+    io::write_file(arguments.out, fmt::format("{}\n", fmt::join(lines, "\n")));
   }
   note_profile(engine.profile());
   return 0;

@@ -49,10 +49,10 @@ std::int64_t array_offset(const ir::Shape& shape, const ir::Type& type, const Po
   return row * ir::element_count(type.shape);
 }
 
-UserError outside_table(const ir::Graph& graph, ir::Value access, std::int64_t id) {
+OutsideTable outside_table(const ir::Graph& graph, ir::Value access, std::int64_t id) {
   const ir::Node& node = graph[access];
   const ir::Node& table = node.is<ir::op::Gather>() ? graph[node.operands[0]] : node;
-  return UserError(fmt::format(
+  return OutsideTable(fmt::format(
       "{}: index {} is outside {}, which has {} entries", graph.describe(node.where), id,
       table.name.empty() ? "the table" : "`" + table.name + "`", table.type.shape[0]));
 }

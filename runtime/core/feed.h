@@ -61,7 +61,12 @@ std::int64_t array_offset(const ir::Shape& shape, const ir::Type& type, const Po
 // The order of a value's rows in an Array.
 std::vector<ir::IndexId> array_order(ir::Rows rows);
 
+class OutsideTable : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 // For the Gather or Scatter `access`.
-UserError outside_table(const ir::Graph& graph, ir::Value access, std::int64_t id);
+OutsideTable outside_table(const ir::Graph& graph, ir::Value access, std::int64_t id);
 
 }  // namespace heed::runtime

@@ -4,8 +4,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/builder.h"
+#include "ir/verify.h"
 #include "runtime/search/search.h"
 
 namespace heed::runtime {
@@ -15,6 +17,27 @@ constexpr const char* kLogProbabilities = "log_probabilities";
 constexpr const char* kPeaks = "peaks";
 constexpr std::string_view kWatchPrefix = "watch.";
 
+// The watched values that depend on all of a stepped graph's steps, or on later ones.
+std::vector<std::string> late_watches(const ir::Graph& graph) {
+  std::vector<bool> late(graph.size());
+  for (bool changed = graph.stepped.has_value(); std::exchange(changed, false);) {
+    for (ir::Value value = 0; value < graph.size(); ++value) {
+      const auto makes_late = [&](ir::Value x) {
+        return late[x] || (graph[x].type.rows.has(*graph.stepped) &&
+                           !ir::is_causal(graph, graph[value], *graph.stepped, false));
+      };
+      if (!late[value] && std::ranges::any_of(graph[value].operands, makes_late))
+        changed = late[value] = true;
+    }
+  }
+  std::vector<std::string> names;
+  for (const ir::Output& output : graph.outputs) {
+    if (late[output.value] && output.name.starts_with(kWatchPrefix))
+      names.push_back(output.name.substr(kWatchPrefix.size()));
+  }
+  return names;
+}
+
 // Normalises the logits in compiled code, so that search has only to compare them.
 ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watched) {
   if (!run.codec.target()) {
@@ -22,6 +45,11 @@ ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watch
                                 run.interface().name));
   }
   ir::Graph graph = run.model.graph(frontend::Mode::Predict, watched);
+  if (const std::vector<std::string> late = late_watches(graph); !late.empty()) {
+    throw UserError(fmt::format(
+        "`{}` is known only once the whole target is, so it cannot be watched in decoding",
+        late[0]));
+  }
   const ir::Value logits = std::ranges::find(graph.outputs, "logits", &ir::Output::name)->value;
   ir::Builder builder(graph);
   const ir::Value normalised = builder.sub(logits, builder.logsumexp(logits, "i", ""));
@@ -56,6 +84,15 @@ void append_values(const std::byte* data, std::span<const Extent> extents, ir::E
 }
 
 }  // namespace
+
+std::vector<std::string> predictable_watches(const Run& run) {
+  std::vector<std::string> names;
+  if (!run.codec.target()) return names;
+  for (const frontend::Watch& watch : run.interface().watches) names.push_back(watch.name);
+  for (const std::string& late : late_watches(run.model.graph(frontend::Mode::Predict, names)))
+    std::erase(names, late);
+  return names;
+}
 
 Network::Network(const Run& run, const Weights& weights, Engine& engine,
                  const std::vector<std::string>& watched)

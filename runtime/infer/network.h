@@ -22,6 +22,10 @@ struct Watched {
 
 using Watches = std::map<std::string, Watched>;
 
+// The names of the watched values that are known during prediction. One that needs the finished
+// target is not.
+std::vector<std::string> predictable_watches(const Run& run);
+
 class Network {
  public:
   // Throws UserError if the model predicts nothing, or does not watch one of the names.

@@ -116,6 +116,10 @@ bool Predictor::prepare(Job& job) const {
       std::max<std::int64_t>(seen.longest, 2 * expected) + std::ssize(request.prefix),
       options_.search.min_length);
   request.max_length = options_.max_length > 0 ? options_.max_length : static_cast<int>(limit);
+  if (std::ssize(request.prefix) > request.max_length) {
+    job.answer->warning =
+        fmt::format("its prefix was cut to the --max-length of {}", request.max_length);
+  }
   return true;
 }
 
@@ -128,7 +132,7 @@ std::vector<Answer> Predictor::answer(std::span<const Query> queries) {
   std::ranges::stable_sort(jobs, {}, &Job::length);
   for (std::span<const Job> rest = jobs; !rest.empty();) {
     const auto batch = rest.first(std::min(options_.batch, std::ssize(rest)));
-    run().interface().task == Task::Generate ? generate(batch) : label(batch);
+    compute(batch);
     rest = rest.subspan(batch.size());
   }
   for (Answer& answer : answers) {
@@ -136,6 +140,29 @@ std::vector<Answer> Predictor::answer(std::span<const Query> queries) {
     if (!answer.computed) answer.predictions.emplace_back();
   }
   return answers;
+}
+
+// A line may be too long for a table of the model's, such as one of positions. Its neighbours must
+// not suffer, and an output that outgrows such a table ends there.
+void Predictor::compute(std::span<const Job> jobs) {
+  try {
+    steps_done_ = 0;
+    run().interface().task == Task::Generate ? generate(jobs) : label(jobs);
+  } catch (const OutsideTable& error) {
+    if (jobs.size() > 1) {
+      for (const Job& job : jobs) compute(std::span(&job, 1));
+    } else if (steps_done_ == 0) {
+      jobs[0].answer->warning = fmt::format("its answer is empty: {}", error.what());
+    } else {
+      Job shorter = jobs[0];
+      shorter.request.max_length = steps_done_ - 1;
+      compute(std::span(&shorter, 1));
+      const std::vector<Prediction>& found = shorter.answer->predictions;
+      if (!found.empty() && std::ssize(found[0].tokens) == shorter.request.max_length) {
+        shorter.answer->warning = fmt::format("its answer ends early: {}", error.what());
+      }
+    }
+  }
 }
 
 void Predictor::start(std::span<const Job> jobs, int width, int steps) {
@@ -171,6 +198,7 @@ void Predictor::generate(std::span<const Job> jobs) {
   const search::Decoder decoder{[&](std::int64_t position, auto parents, auto previous) {
                                   for (Network& network : networks_)
                                     network.step(position, parents, previous);
+                                  ++steps_done_;
                                 },
                                 [&](std::int32_t row) -> search::Distribution {
                                   if (networks_.size() > 1) return {log_probabilities(row, 0)};

@@ -65,6 +65,7 @@ class Predictor {
 
   const text::Tokeniser& target_tokeniser() const;
   bool prepare(Job& job) const;
+  void compute(std::span<const Job> jobs);
   void start(std::span<const Job> jobs, int width, int steps);
   void generate(std::span<const Job> jobs);
   void label(std::span<const Job> jobs);
@@ -74,6 +75,7 @@ class Predictor {
   std::vector<Network> networks_;
   PredictOptions options_;
   std::vector<float> averaged_;
+  int steps_done_ = 0;  // Of the latest batch.
 };
 
 }  // namespace heed::runtime

@@ -74,6 +74,13 @@ void write_file(const Path& path, std::span<const std::string_view> pieces) {
 
 void write_file(const Path& path, std::string_view text) { write_file(path, std::span(&text, 1)); }
 
+void move_file(const Path& from, const Path& to) {
+  std::filesystem::create_directories(to.parent_path());
+  std::filesystem::rename(from, to);
+  if (!sync_folder_of(to))
+    throw std::system_error(errno, std::generic_category(), "cannot write " + to.string());
+}
+
 FolderLock::FolderLock(Path folder) : folder_(std::move(folder)) {
   std::error_code error;
   created_ = std::filesystem::create_directories(folder_, error);

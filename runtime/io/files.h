@@ -19,6 +19,9 @@ std::string read_file(const Path& path);
 void write_file(const Path& path, std::span<const std::string_view> pieces);
 void write_file(const Path& path, std::string_view text);
 
+// Within one file system: makes the folders that `to` needs, renames, and syncs.
+void move_file(const Path& from, const Path& to);
+
 // Creates a folder if need be, and holds it until this object or the process ends.
 class FolderLock {
  public:

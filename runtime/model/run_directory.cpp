@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 #include <vector>
@@ -16,6 +17,7 @@ using Json = nlohmann::json;
 using Sources = std::vector<frontend::SourceFile>;
 
 constexpr const char* kSpecFolder = "spec";
+constexpr const char* kStageFolder = ".heed-new-run";
 constexpr const char* kFormatKey = "heed.format";
 
 void check_version(const io::Path& path, const std::string& version) {
@@ -32,11 +34,6 @@ std::string checksum(std::string_view content) {
 
 // Writes one of the run's files, and returns its entry in run.json.
 Json store(const io::Path& folder, const io::Path& file, std::string_view content) {
-  if (exists(folder / file) && io::read_file(folder / file) != content) {
-    throw UserError(
-        fmt::format("{} is not part of a run, and would be replaced; choose another --out",
-                    (folder / file).string()));
-  }
   std::filesystem::create_directories((folder / file).parent_path());
   io::write_file(folder / file, content);
   return {{"file", file.string()}, {"checksum", checksum(content)}};
@@ -85,19 +82,7 @@ Run parse_run(const io::Path& folder, const Json& json) {
   return run;
 }
 
-}  // namespace
-
-Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length) {
-  if (!spec.settings.library) spec.settings.library = frontend::builtin_library();
-  for (const auto& [name, tokeniser] : tokenisers) {
-    spec.settings.vocabulary_sizes[name] = tokeniser.size();
-  }
-  const frontend::Model model = spec.check();
-  return {
-      std::move(spec), model, {text_fields(model.interface()), std::move(tokenisers), max_length}};
-}
-
-void save_run(const io::Path& folder, Run& run) {
+void write_run(const io::Path& folder, const Run& run) {
   const frontend::Settings& settings = run.spec.settings;
   Json json;
   json["format"] = kFormatVersion;
@@ -116,10 +101,10 @@ void save_run(const io::Path& folder, Run& run) {
   json["recipe"] = run.recipe;
   io::write_file(folder / kRunFile,
                  json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-  run.spec.file.path = folder / kSpecFolder / run.model.sources()[0].path;
 }
 
-void remove_run(const io::Path& folder) {
+// The files of the run in the folder, whether or not they exist.
+std::vector<io::Path> run_files(const io::Path& folder) {
   const io::Path path = folder / kRunFile;
   std::vector<io::Path> files{kCheckpointFile, kModelFile};
   try {
@@ -133,10 +118,63 @@ void remove_run(const io::Path& folder) {
     throw UserError(fmt::format("{} does not describe a run; remove it, or choose another --out",
                                 path.string()));
   }
-  for (const io::Path& file : files) {
-    if (file.has_filename() && file.is_relative() && *file.begin() != "..") remove(folder / file);
+  std::erase_if(files, [](const io::Path& file) {
+    return !file.has_filename() || !file.is_relative() || *file.begin() == "..";
+  });
+  files.emplace_back(kRunFile);
+  return files;
+}
+
+// A folder that is gone when this is.
+struct Stage {
+  explicit Stage(io::Path where) : path(std::move(where)) { remove_all(path); }
+  ~Stage() {
+    std::error_code ignored;
+    remove_all(path, ignored);
   }
-  remove(path);
+  io::Path path;
+};
+
+}  // namespace
+
+Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length) {
+  if (!spec.settings.library) spec.settings.library = frontend::builtin_library();
+  for (const auto& [name, tokeniser] : tokenisers) {
+    spec.settings.vocabulary_sizes[name] = tokeniser.size();
+  }
+  const frontend::Model model = spec.check();
+  return {
+      std::move(spec), model, {text_fields(model.interface()), std::move(tokenisers), max_length}};
+}
+
+void save_run(const io::Path& folder, Run& run, const Weights* model) {
+  const std::vector<io::Path> old_files = run_files(folder);
+  const Stage stage(folder / kStageFolder);
+  write_run(stage.path, run);
+  if (model != nullptr) save_model(stage.path, run, *model);
+  std::vector<io::Path> new_files = run_files(stage.path);
+  std::erase_if(new_files, [&](const io::Path& file) { return !exists(stage.path / file); });
+  for (const io::Path& file : new_files) {
+    if (exists(folder / file) && std::ranges::count(old_files, file) == 0 &&
+        io::read_file(folder / file) != io::read_file(stage.path / file)) {
+      throw UserError(
+          fmt::format("{} is not part of a run, and would be replaced; choose another --out",
+                      (folder / file).string()));
+    }
+  }
+
+  // Nothing from here on needs room on the disk. The checkpoint is the first to go.
+  for (const io::Path& file : old_files) {
+    if (std::ranges::count(new_files, file) == 0) remove(folder / file);
+  }
+  for (const io::Path& file : new_files) io::move_file(stage.path / file, folder / file);
+  run.spec.file.path = folder / kSpecFolder / run.model.sources()[0].path;
+}
+
+void save_model(const io::Path& folder, const Run& run, const Weights& model) {
+  io::TensorFile file;
+  model.add_to(file);
+  save_tensors(folder / kModelFile, run, std::move(file));
 }
 
 Run load_run(const io::Path& folder) {

@@ -36,10 +36,11 @@ struct Run {
 // Checks the spec, with vocabularies of the tokenisers' sizes.
 Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length);
 
-// Afterwards the run's spec is the saved copy, which nobody is editing.
-void save_run(const io::Path& folder, Run& run);
-// Removes the files of the run in the folder, if there is one, and no others.
-void remove_run(const io::Path& folder);
+// Replaces the run in the folder, if there is one, and no other files; but only once the new run,
+// and `model` if that is given, are on the disk. Afterwards the run's spec is the saved copy, which
+// nobody is editing.
+void save_run(const io::Path& folder, Run& run, const Weights* model);
+void save_model(const io::Path& folder, const Run& run, const Weights& model);
 // Throws UserError if the folder holds no run, or one of its files has changed.
 Run load_run(const io::Path& folder);
 

@@ -80,7 +80,10 @@ std::optional<std::string> LineReader::next() {
   if (warn_ && line.find('\r') != line.npos) warn_(where() + ": a lone CR is read as a space");
   // NUL is valid UTF-8, but only UTF-16 and binary files hold it.
   if (is_utf8(line) && line.find('\0') == line.npos) return to_nfc(line);
-  const std::string message = where() + ": this is not valid UTF-8 text";
+  const std::string message =
+      where() + (is_utf8(line)
+                     ? ": a NUL byte, as in UTF-16 or a binary file, is not valid UTF-8 text"
+                     : ": this is not valid UTF-8 text");
   if (!warn_) throw UserError(message + "; save the file as UTF-8, or convert it with iconv");
   warn_(message);
   return to_nfc(repair(line));

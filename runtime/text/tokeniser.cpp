@@ -108,6 +108,9 @@ void TokenCounter::add(std::string_view text) {
 }
 
 Tokeniser TokenCounter::learn(std::int64_t min_count, std::int64_t size) const {
+  if (counts_.empty())
+    throw UserError(
+        "every example was skipped, so there is nothing to train on; is a column or a file empty?");
   if (unit_ == Unit::Subword) return Tokeniser(Subwords::learn(counts_, size));
   Counts ranked = counts_;
   std::ranges::stable_sort(ranked, std::greater<>(), &Counts::value_type::second);

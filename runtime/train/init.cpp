@@ -59,15 +59,28 @@ Init::Init(InitOptions options) : options_(std::move(options)) {
   if (options_.path.empty()) return;
   io::Path path = options_.path;
   if (std::filesystem::is_directory(path)) {
-    tokenisers_ = load_run(path).codec.tokenisers;
+    const Run run = load_run(path);
+    tokenisers_ = run.codec.tokenisers;
+    overrides_ = run.spec.settings.overrides;
     path /= kModelFile;
   }
   file_ = load_tensors(path);
   for (const auto& [from, to] : options_.renames) rename(file_, from, to);
 }
 
-Spec Init::fit(Spec spec) const {
-  return options_.only.empty() ? with_axes(std::move(spec), recorded_axes(file_)) : spec;
+Spec Init::fit(Spec spec, const Note& note) const {
+  if (options_.path.empty() || !options_.only.empty()) return spec;
+  const auto constants = spec.check().interface().constants;
+  Assignments& own = spec.settings.overrides;
+  // Of several saved values for one name, the last counts.
+  for (auto saved = overrides_.rbegin(); saved != overrides_.rend(); ++saved) {
+    if (!constants.contains(saved->first) ||
+        std::ranges::count(own, saved->first, &Assignments::value_type::first) != 0)
+      continue;
+    own.push_back(*saved);
+    note(fmt::format("--set {}={}, as in {}", saved->first, saved->second, options_.path));
+  }
+  return with_axes(std::move(spec), recorded_axes(file_));
 }
 
 std::vector<std::size_t> Init::chosen(const Parameters& parameters) const {
@@ -87,7 +100,7 @@ Tokenisers Init::tokenisers(const frontend::Interface& interface) const {
   return kept;
 }
 
-std::size_t Init::load(Weights& weights) const {
+void Init::load(Weights& weights, const Note& note) const {
   const std::vector<std::size_t> parameters = chosen(weights.parameters());
   try {
     for (const std::size_t i : parameters) weights.load(i, file_);
@@ -95,7 +108,16 @@ std::size_t Init::load(Weights& weights) const {
     throw UserError(fmt::format("--init {}: {}; see --init-only, --rename, --vocab and --set",
                                 options_.path, error.what()));
   }
-  return parameters.size();
+  if (parameters.empty()) return;
+  note(fmt::format("loaded {} of the {} parameter tensors from {}", parameters.size(),
+                   weights.parameters().size(), options_.path));
+  for (const auto& [name, tensor] : file_.tensors) {
+    if (options_.only.empty() &&
+        std::ranges::count(weights.parameters(), name, &frontend::Parameter::name) == 0) {
+      note(fmt::format("warning: the model has no parameter `{}`, so that saved tensor is not used",
+                       name));
+    }
+  }
 }
 
 }  // namespace heed::runtime

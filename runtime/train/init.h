@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/model/run_directory.h"
+#include "runtime/train/corpus.h"
 #include "runtime/train/options.h"
 
 namespace heed::runtime {
@@ -14,13 +15,13 @@ class Init {
   // With no path, it supplies nothing. Throws UserError.
   explicit Init(InitOptions options);
 
-  // Axes take their saved sizes, unless the user sets them or only a part is loaded.
-  Spec fit(Spec spec) const;
+  // Axes and constants take their saved values, unless the user sets them or only a part is loaded.
+  Spec fit(Spec spec, const Note& note) const;
   // An earlier run's tokenisers for the vocabularies that the loaded parameters range over, whose
   // ids would otherwise lose their meaning.
   Tokenisers tokenisers(const frontend::Interface& interface) const;
-  // Returns how many parameters it loaded.
-  std::size_t load(Weights& weights) const;
+  // Says what it loaded, and which saved tensors it had no use for.
+  void load(Weights& weights, const Note& note) const;
 
  private:
   std::vector<std::size_t> chosen(const Parameters& parameters) const;
@@ -28,6 +29,7 @@ class Init {
   InitOptions options_;
   io::TensorFile file_;
   Tokenisers tokenisers_;
+  Assignments overrides_;
 };
 
 // The positions of the parameters that the patterns match. Throws UserError, naming `flag`, for a

@@ -44,10 +44,7 @@ Loop::Loop(const Run& run, const TrainingData& data, const TrainOptions& options
 void Loop::initialise(const Init& init) {
   Weights& weights = stepper_.weights();
   weights.initialise(options_.seed);
-  if (const std::size_t loaded = init.load(weights)) {
-    monitor_.note(fmt::format("loaded {} of the {} parameter tensors from {}", loaded,
-                              weights.parameters().size(), options_.init.path));
-  }
+  init.load(weights, monitor_.note);
   if (options_.average > 0) stepper_.model().assign(weights);
 }
 
@@ -65,9 +62,7 @@ Blocks Loop::blocks() {
 // The model follows from the checkpoint, so a crash between the two loses nothing.
 void Loop::save(const Weights& model) {
   if (saved_step_ != progress_.steps) save_checkpoint(options_.out, run_, blocks(), progress_);
-  io::TensorFile file;
-  model.add_to(file);
-  save_tensors(io::Path(options_.out) / kModelFile, run_, std::move(file));
+  save_model(options_.out, run_, model);
   saved_step_ = progress_.steps;
   saved_at_ = Clock::now();
 }

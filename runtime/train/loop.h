@@ -24,6 +24,7 @@ class Loop {
   void initialise(const Init& init);
   void restore();
   void use(Executable program) { stepper_.use(std::move(program)); }
+  const Weights& weights() { return stepper_.weights(); }
   Outcome run();
 
  private:

@@ -41,12 +41,18 @@ bool claim(const io::Path& folder, const TrainOptions& options) {
       checkpoint ? ", which --resume continues" : ", but no checkpoint to resume"));
 }
 
-Run new_run(Spec spec, const TrainOptions& options, const Init& init, const Corpus& corpus) {
-  spec = init.fit(std::move(spec));
+Run new_run(Spec spec, const TrainOptions& options, const Init& init, const Corpus& corpus,
+            const Note& note) {
+  spec = init.fit(std::move(spec), note);
   // Validation and the saved model use the value at which a ramp ends.
   for (const Ramp& ramp : options.ramps)
     spec.settings.overrides.push_back(ramp.setting(ramp.epochs));
-  Tokenisers tokenisers = corpus.learn(init.tokenisers(spec.check().interface()));
+  Tokenisers kept = init.tokenisers(spec.check().interface());
+  for (const auto& [name, tokeniser] : kept) {
+    note(fmt::format("{} keeps the {}s of --init, whatever --tokens and --vocab-size say", name,
+                     text::name(tokeniser.unit())));
+  }
+  Tokenisers tokenisers = corpus.learn(std::move(kept));
   return make_run(std::move(spec), std::move(tokenisers), options.corpus.max_length);
 }
 
@@ -86,6 +92,8 @@ void describe(const Run& run, const Note& note) {
 Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
               const Monitor& monitor) {
   check(options);
+  pass_options(
+      {.gradients = true, .precision = engine.options().precision, .cpu = engine.options().cpu});
   const io::Path folder = options.out;
   const io::FolderLock lock(folder);
   const bool resuming = claim(folder, options);
@@ -98,7 +106,7 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
   auto identity = recipe(options, spec.settings.overrides);
   identity[kTextKey] = corpus.fingerprint();
   if (saved) require_same_recipe(*saved, identity, folder);
-  Run run = saved ? *std::move(saved) : new_run(spec, options, init, corpus);
+  Run run = saved ? *std::move(saved) : new_run(spec, options, init, corpus, monitor.note);
   run.recipe = identity;
   require_memory(run.interface().parameters, Stepper::copies(options));
   if (run.spec.file.text != spec.file.text) {
@@ -121,10 +129,10 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
     loop.initialise(init);
   }
   loop.use(program.get());
-  if (!resuming) {
-    remove_run(folder);
-    save_run(folder, run);
-  }
+  // The weights of --init may have come from this very folder, and must not vanish with the run
+  // that held them.
+  const bool keeps_weights = !options.init.path.empty() && fs::exists(folder / kModelFile);
+  if (!resuming) save_run(folder, run, keeps_weights ? &loop.weights() : nullptr);
   return loop.run();
 }
 

@@ -114,6 +114,30 @@ class Folder(Case):
         self.assertEqual(list((self.folder / run.out).glob("*.vocab")), [])
         self.assertEqual(self.read(notes), b"mine")
 
+    def test_a_refused_replacement_leaves_the_old_run_whole(self):
+        run = self.train("--steps 1")
+        before = self.heed("score", run.out, stdin="a\tA\n").stdout
+        self.write(f"{run.out}/Source.spm", "mine")
+        self.refuses_training("not part of a run", "--overwrite", tokens="subword", out=run.out)
+        self.assertEqual(self.heed("score", run.out, stdin="a\tA\n").stdout, before)
+
+    def test_fine_tuning_in_place_keeps_the_weights_if_killed(self):
+        run = self.train("--steps 5")
+        before = self.heed("score", run.out, stdin="a\tA\n").stdout
+        flags = "--overwrite --hold-out 0 --epochs 1000000 --init", run.out
+        process = self.start(*self.training(*flags, out=run.out)[0], stdout=subprocess.PIPE)
+        process.stdout.readline()
+        process.kill()
+        self.assertEqual(self.heed("score", run.out, stdin="a\tA\n").stdout, before)
+
+    def test_fine_tuning_keeps_the_constants_that_were_set(self):
+        spec = self.write(
+            "scaled.heed", "const scale = 1\n" + TINY.replace("emit ", "emit scale * ")
+        )
+        first = self.train("--steps 3 --set scale=0.1", spec=spec)
+        second = self.train("--steps 1 --lr 0 --init", first.out, spec=spec)
+        self.assertEqual(*(run.reports[-1]["valid_loss"] for run in (first, second)))
+
     def test_a_users_own_file_is_never_replaced(self):
         mine = self.write("project/lib/attention.heed", "# mine\n")
         self.refuses_training("is not part of a run", "--steps 1", out="project")

@@ -82,7 +82,7 @@ TEST_F(Records, NamesTheLineOfAFault) {
   EXPECT_THAT(fault("t.csv", "a,b\n5\" disk,d\n"), HasSubstr("t.csv:2: a stray quote"));
   EXPECT_THAT(fault("t.tsv", "a\tb\n\xed\xa0\x80\tc\n"),
               HasSubstr("t.tsv:2: this is not valid UTF-8"));
-  EXPECT_THAT(fault("t.tsv", "a\0\t\0b\0\n\0"s), HasSubstr("t.tsv:1: this is not valid UTF-8"));
+  EXPECT_THAT(fault("t.tsv", "a\0\t\0b\0\n\0"s), HasSubstr("t.tsv:1: a NUL byte, as in UTF-16"));
   EXPECT_THAT(fault("t.tsv", "a\tb\rc\td\re\tf\r"), HasSubstr("CR alone"));
   EXPECT_THAT(fault("t.tsv", "a\tb\n" + std::string(kMaxLineBytes + 1, 'x')),
               HasSubstr("t.tsv:2: the line is longer"));
