@@ -45,8 +45,7 @@ Int Emitter::point_count() { return once(offsetof(Frame, point_count), false); }
 
 Point Emitter::point(Int number) {
   Point point;
-  for (const IndexId index : kernel_.bound.list())
-    point[index] = once(offsetof(Frame, positions) + index * sizeof(std::int64_t), false);
+  for (const IndexId index : kernel_.bound.list()) point[index] = position(index);
   Int address = once(offsetof(Frame, points), true) + number * (4 * grid_.rows.size());
   for (const IndexId index : grid_.order()) {
     point[index] = code_.load_integer(address, 32);
@@ -59,6 +58,10 @@ Range Emitter::own_points() {
   const Int size = once(offsetof(Frame, points_per_task), false);
   const Int first = task() / grid_.columns * size;
   return {first, min(first + size, point_count())};
+}
+
+Int Emitter::position(IndexId index) {
+  return once(offsetof(Frame, positions) + index * sizeof(std::int64_t), false);
 }
 
 Int Emitter::extent(IndexId index) {
@@ -124,8 +127,22 @@ Int Emitter::base_address(Value value) {
   return bases_[value];
 }
 
-Int Emitter::row_address(Value value, const Point& point) {
+// Search reorders beams by a table, and moves no data.
+Point Emitter::follow_ancestors(const Buffer& layout, Point point) {
+  if (!graph_.beam || !graph_.stepped || !layout.rows.covers({*graph_.beam, *graph_.stepped}))
+    return point;
+  const Int step = point.at(*graph_.stepped);
+  if (step.value == position(*graph_.stepped).value) return point;
+  const Int entry =
+      (point.at(kBatch) * extent(*graph_.beam) + point.at(*graph_.beam)) * extent(*graph_.stepped) +
+      step;
+  point[*graph_.beam] = code_.load_integer(once(offsetof(Frame, ancestors), true) + entry * 4, 32);
+  return point;
+}
+
+Int Emitter::row_address(Value value, const Point& wanted) {
   const Buffer& layout = buffer(value);
+  const Point point = follow_ancestors(layout, wanted);
   Int address =
       layout.whole_rows ? base_address(value) + whole_row_ * layout.row_bytes : base_address(value);
   Int stride = code_.integer(layout.row_bytes);

@@ -91,7 +91,7 @@ class Emitter {
   void run(const ir::Sweep& sweep, const Access& access);
 
   Int base_address(ir::Value value);
-  Int row_address(ir::Value value, const Point& point);
+  Int row_address(ir::Value value, const Point& wanted);
   // Zeroes the other half of a last word that is half full, since products read whole words.
   void pad_rows(const Point& point);
   // Entry `number` of one of the lists of ir::Groups, for the distinct index `token`.
@@ -107,6 +107,8 @@ class Emitter {
 
   Int once(std::size_t offset, bool is_address);
   Int extent(ir::IndexId index);
+  Int position(ir::IndexId index);
+  Point follow_ancestors(const ir::Buffer& layout, Point point);
   Key key(ir::Value value, const Access& access);
   // The number of the first element in row-major order, and the distance between lanes.
   std::pair<Int, std::int64_t> flatten(const ir::Shape& shape, const Access& access);

@@ -26,6 +26,8 @@ struct Frame {
   std::array<std::int64_t, kMaxIndices> positions{};  // Of the loops around the kernel.
   std::array<const std::int32_t*, kMaxIndices> lengths{};
   std::array<Groups, kMaxIndices> groups{};
+  // By example, beam and step: the beam whose rows hold this one's values of that step.
+  const std::int32_t* ancestors = nullptr;
   // By value: a buffer's address or, for scratch, its offset.
   const std::uintptr_t* buffers = nullptr;
   // The coordinates of each point of the kernel's grid that is not padding.

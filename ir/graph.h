@@ -95,6 +95,7 @@ struct Graph {
   bool batched = false;
   // In decoding, the index that the caller advances one step at a time.
   std::optional<IndexId> stepped;
+  std::optional<IndexId> beam;  // In search, the index over the hypotheses of an example.
   std::vector<Node> nodes;
   std::vector<Output> outputs;
   std::vector<Region> regions;

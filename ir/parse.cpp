@@ -230,6 +230,7 @@ class Parser {
     }
     if (graph_.indices[id].name != name) fail(fmt::format("`{}` is declared twice", name));
     if (accept("stepped")) graph_.stepped = id;
+    if (accept("beams")) graph_.beam = id;
     graph_.indices[id].distinct = accept("distinct");
   }
 

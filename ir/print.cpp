@@ -64,6 +64,7 @@ std::string print_declarations(const Graph& graph) {
                        index.parent ? "upto " + graph.indices[*index.parent].name
                                     : "in " + quote(graph.lengths[index.length]),
                        graph.stepped == id ? " stepped"
+                       : graph.beam == id  ? " beams"
                        : index.distinct    ? " distinct"
                                            : "");
   }

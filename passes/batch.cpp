@@ -40,6 +40,7 @@ Graph batch(const Graph& graph, const Options& options) {
   if (options.beams && result.stepped) {
     result.lengths.emplace_back("Beam");
     const IndexId beam = result.add_index("beam", static_cast<int>(result.lengths.size()) - 1);
+    result.beam = beam;
     spread(result, beam, [&](const Node& node) {
       return node.is<op::Input>() && node.type.rows.has(*result.stepped);
     });

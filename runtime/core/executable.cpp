@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 #include <map>
 
 #include "ir/compiled.h"
@@ -101,6 +100,13 @@ class Executable::State {
 
   void run(std::uint64_t key) {
     frame_.key = key;
+    ancestors_.clear();
+    for (std::int64_t row = 0;
+         graph_.beam && row < frame_.extents[kBatch] * frame_.extents[*graph_.beam]; ++row) {
+      ancestors_.insert(ancestors_.end(), frame_.extents[graph_.stepped.value()],
+                        static_cast<std::int32_t>(row % frame_.extents[*graph_.beam]));
+    }
+    frame_.ancestors = ancestors_.data();
     execute(plan_.run);
     count_work(plan_.run, batch_);
   }
@@ -115,29 +121,18 @@ class Executable::State {
     if (profile_) count_step(*loop, position);
   }
 
-  // The state of a beam is what it has in buffers that keep earlier steps.
   void reorder(std::int64_t position, std::span<const std::int32_t> parents) {
-    const IndexId step = graph_.stepped.value();
-    const auto beam = static_cast<IndexId>(
-        std::ranges::find(graph_.indices, std::ssize(graph_.lengths) - 1, &Index::length) -
-        graph_.indices.begin());
-    const std::int64_t width = frame_.extents[beam];
-    require(parents.size() == frame_.extents[kBatch] * width, "each beam has one parent");
-    for (const auto& [value, buffer] : plan_.buffers) {
-      if (buffer.space != Space::Arena || !buffer.rows.covers({step, beam})) continue;
-      // The beam and the batch are the innermost rows, so the others are a flat list of blocks.
-      const std::int64_t beam_stride = stride(buffer, beam);
-      const std::int64_t blocks_per_step = stride(buffer, step) / (beam_stride * width);
-      std::byte* const data = view(value).data;
-      spare_.resize(width * buffer.row_bytes);
-      for (std::int64_t block = 0; block < bytes(value) / (beam_stride * width); ++block) {
-        const std::int64_t slot = block / blocks_per_step % extent(buffer, step);
-        if (buffer.ring.has(step) ? slot != position % 2 : slot > position) continue;
-        for (std::int64_t example = 0; example < frame_.extents[kBatch]; ++example) {
-          if (frame_.lengths[step][example] <= position + 1) continue;
-          permute(data + block * width * beam_stride + example * buffer.row_bytes, beam_stride,
-                  buffer.row_bytes, parents.subspan(example * width, width));
-        }
+    const std::int64_t width = frame_.extents[graph_.beam.value()];
+    const std::int64_t steps = frame_.extents[graph_.stepped.value()];
+    require(parents.size() == frame_.extents[kBatch] * width && position < steps,
+            "each beam has one parent");
+    for (std::int64_t first = 0; first < parents.size(); first += width) {
+      const auto lines = ancestors_.begin() + first * steps;
+      spare_.assign(lines, lines + width * steps);
+      for (std::int64_t beam = 0; beam < width; ++beam) {
+        const std::int32_t parent = parents[first + beam];
+        require(parent >= 0 && parent < width, "a parent is not a beam");
+        std::copy_n(spare_.begin() + parent * steps, position + 1, lines + beam * steps);
       }
     }
   }
@@ -230,18 +225,6 @@ class Executable::State {
     }
   }
 
-  void permute(std::byte* rows, std::int64_t stride, std::int64_t size,
-               std::span<const std::int32_t> parents) {
-    for (std::int64_t beam = 0; beam < parents.size(); ++beam) {
-      require(parents[beam] >= 0 && parents[beam] < parents.size(), "a parent is not a beam");
-      if (parents[beam] != beam)
-        std::memcpy(&spare_[beam * size], rows + parents[beam] * stride, size);
-    }
-    for (std::int64_t beam = 0; beam < parents.size(); ++beam) {
-      if (parents[beam] != beam) std::memcpy(rows + beam * stride, &spare_[beam * size], size);
-    }
-  }
-
   bool is_stepped(const Step& step) const {
     return !step.body.empty() && step.index == graph_.stepped;
   }
@@ -327,7 +310,8 @@ class Executable::State {
   std::map<Value, Grouping> groupings_;
   std::vector<RowList> lists_;
   std::vector<std::size_t> list_of_;  // By kernel.
-  std::vector<std::byte> spare_;
+  std::vector<std::int32_t> ancestors_;
+  std::vector<std::int32_t> spare_;
   Frame frame_;
   const Entry* entry_ = nullptr;
   std::int64_t fault_ = 0;
