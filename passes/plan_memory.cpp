@@ -2,6 +2,7 @@
 // one or two steps of a loop, or all of it. Then lets buffers with separate lifetimes share a
 // place.
 #include <algorithm>
+#include <bit>
 
 #include "passes/plan.h"
 #include "passes/storage.h"
@@ -21,6 +22,9 @@ std::int64_t row_bytes(const Node& node) {
            round_up(type.shape[pack->axis] * size, 4);
   }
   if (type.rows.empty() || type.shape.empty()) return element_count(type.shape) * size;
+  if (element_count(type.shape) * size < kLine)
+    return static_cast<std::int64_t>(
+        std::bit_ceil<std::uint64_t>(round_up(element_count(type.shape) * size, 4)));
   // Rows that are a large power of two apart would compete for the same cache sets.
   const std::int64_t bytes = round_up(element_count(type.shape) * size, kLine);
   return bytes % 1024 == 0 ? bytes + kLine : bytes;
