@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "backend/target.h"
 #include "ir/compiled.h"
@@ -19,5 +20,13 @@ std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
 
 std::string llvm_text(const ir::Plan& plan, const Target& target);
 std::string assembly_text(const ir::Plan& plan, const Target& target);
+
+struct KernelCode {
+  std::string llvm;
+  std::string assembly;
+};
+
+// For each kernel; and last, for the functions that they share.
+std::vector<KernelCode> kernel_code(const ir::Plan& plan, const Target& target);
 
 }  // namespace heed::backend

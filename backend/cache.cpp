@@ -18,7 +18,6 @@
 #include <span>
 
 #include "backend/backend.h"
-#include "ir/text.h"
 
 namespace heed::backend {
 namespace {
@@ -93,8 +92,7 @@ std::string default_cache_folder() {
 ObjectCache::ObjectCache(const std::string& folder, const ir::Plan& plan, const Target& target) {
   if (folder.empty() || !make_private(folder)) return;
   folder_ = folder;
-  key_ = digest({build_notes(), LLVM_VERSION_STRING, target.cpu, target.features,
-                 ir::print(plan.graph), ir::print(plan)});
+  key_ = digest({build_notes(), LLVM_VERSION_STRING, target.cpu, target.features, ir::print(plan)});
   path_ = folder + "/llvmcache-" + key_;  // The only files that LLVM's pruning removes.
 }
 

@@ -1,9 +1,14 @@
 // Compiles a plan's kernels, on several threads, and links them into this process with ORC.
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <llvm/ExecutionEngine/Orc/Debugging/DebuggerSupport.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/Support/Threading.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <future>
 
 #include "backend/backend.h"
@@ -21,6 +26,47 @@ template <class T>
 T checked(llvm::Expected<T> result) {
   if (!result) throw InternalError(llvm::toString(result.takeError()));
   return std::move(*result);
+}
+
+// Lists each function in the file where perf looks for the names of generated code.
+class PerfMap : public llvm::orc::ObjectLinkingLayer::Plugin {
+  using Responsibility = llvm::orc::MaterializationResponsibility;
+  using Key = llvm::orc::ResourceKey;
+
+  static llvm::Error list_functions(llvm::jitlink::LinkGraph& graph) {
+    std::string lines;
+    for (const llvm::jitlink::Symbol* symbol : graph.defined_symbols()) {
+      if (!symbol->isCallable()) continue;
+      lines += fmt::format("{:x} {:x} {}\n", symbol->getAddress().getValue(), symbol->getSize(),
+                           symbol->getName().str());
+    }
+    const std::string path = fmt::format("/tmp/perf-{}.map", getpid());
+    const int file =
+        open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0 || write(file, lines.data(), lines.size()) < 0)
+      fmt::print(stderr, "warning: cannot write {}\n", path);
+    if (file >= 0) close(file);
+    return llvm::Error::success();
+  }
+
+  void modifyPassConfig(Responsibility&, llvm::jitlink::LinkGraph&,
+                        llvm::jitlink::PassConfiguration& passes) override {
+    passes.PostFixupPasses.emplace_back(list_functions);
+  }
+  llvm::Error notifyFailed(Responsibility&) override { return llvm::Error::success(); }
+  llvm::Error notifyRemovingResources(llvm::orc::JITDylib&, Key) override {
+    return llvm::Error::success();
+  }
+  void notifyTransferringResources(llvm::orc::JITDylib&, Key, Key) override {}
+};
+
+void announce_kernels(llvm::orc::LLJIT& jit) {
+  if (llvm::Error error = llvm::orc::enableDebuggerSupport(jit))
+    throw InternalError(llvm::toString(std::move(error)));
+  if (std::getenv("HEED_PERF_MAP") != nullptr) {
+    llvm::cast<llvm::orc::ObjectLinkingLayer>(jit.getObjLinkingLayer())
+        .addPlugin(std::make_unique<PerfMap>());
+  }
 }
 
 std::vector<Generated> generate_objects(const ir::Plan& plan, const Target& target) {
@@ -54,6 +100,7 @@ std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
 
   const std::shared_ptr<llvm::orc::LLJIT> jit = checked(
       llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
+  announce_kernels(*jit);
   std::vector<ir::Entry> entries(plan.kernels.size());
   for (const Generated& generated : *objects) {
     for (const auto& [kernel, grid] : generated.grids) entries[kernel].grid = grid;
@@ -72,6 +119,18 @@ std::string llvm_text(const ir::Plan& plan, const Target& target) {
 
 std::string assembly_text(const ir::Plan& plan, const Target& target) {
   return generate(plan, target, Form::Assembly).bytes;
+}
+
+std::vector<KernelCode> kernel_code(const ir::Plan& plan, const Target& target) {
+  std::vector<KernelCode> code(plan.kernels.size() + 1);
+  const auto fill = [&](Form form, std::string KernelCode::* text) {
+    for (std::size_t i = 0; i < code.size(); ++i)
+      code[i].*text = generate(plan, target, form, i, code.size()).bytes;
+  };
+  auto assembly = std::async(std::launch::async, fill, Form::Assembly, &KernelCode::assembly);
+  fill(Form::Llvm, &KernelCode::llvm);
+  assembly.get();
+  return code;
 }
 
 }  // namespace heed::backend

@@ -4,7 +4,7 @@ find_package(tomlplusplus 3.3 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(heed ${sources})
-target_link_libraries(heed PRIVATE heed_inspect heed_train CLI11::CLI11 nlohmann_json::nlohmann_json
+target_link_libraries(heed PRIVATE heed_show CLI11::CLI11 nlohmann_json::nlohmann_json
                                    tomlplusplus::tomlplusplus)
 target_compile_definitions(heed PRIVATE HEED_VERSION="${PROJECT_VERSION}")
 # These run once, and take much longer to optimise than to run.

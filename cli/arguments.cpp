@@ -2,6 +2,7 @@
 #include "cli/arguments.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -67,24 +68,82 @@ void bleu_flag(const Flags& f, text::BleuTokens& target) {
                              "BLEU's tokeniser, as in sacreBLEU [13a]");
 }
 
-void ir_flags(const Flags& f, Arguments& a) {
-  using frontend::Mode;
-  using runtime::Listing;
+void colour_flag(const Flags& f, Arguments& a) {
+  f.choice<std::optional<bool>>("--colour,--color", a.colour,
+                                {{"auto", {}}, {"always", true}, {"never", false}},
+                                "Colour the output [on a terminal, without NO_COLOR]");
+}
+
+void program_flags(const Flags& f, Arguments& a) {
+  using enum frontend::Mode;
+  f.choice<frontend::Mode>("--mode", a.ir.mode,
+                           {{"train", Train}, {"score", Score}, {"decode", Predict}},
+                           "The program of training, validation or search [train]");
+  colour_flag(f, a);
+  machine_flags(f, a);
+}
+
+void pipeline_flags(const Flags& f, Arguments& a) {
   spec_flags(f, a);
   function_flag(f, a);
-  CLI::Option* after =
-      f.text("--after", "PASS", a.dump.after,
-             fmt::format("The graph after one of: {}", fmt::join(runtime::stage_names(), ", ")));
-  f.flag("--all", a.dump.all, "The graph after each pass")->excludes(after);
-  f.choice<Listing>("--emit", a.dump.listing,
-                    {{"graph", Listing::Graph},
-                     {"loops", Listing::Loops},
-                     {"llvm", Listing::Llvm},
-                     {"asm", Listing::Assembly}},
-                    "The form to print [graph]");
-  f.choice<Mode>("--mode", a.dump.mode,
-                 {{"train", Mode::Train}, {"score", Mode::Score}, {"predict", Mode::Predict}},
-                 "The program to print [train]");
+  f.list("--disable", "PASS,...", a.ir.disabled, "Leave these passes out");
+}
+
+void listing_flags(const Flags& f, Arguments& a, bool html) {
+  Choices<Emit> forms{{"graph", Emit::Graph},
+                      {"loops", Emit::Loops},
+                      {"llvm", Emit::Llvm},
+                      {"asm", Emit::Assembly},
+                      {"dot", Emit::Dot}};
+  if (html) forms.emplace_back("html", Emit::Html);
+  f.choice<Emit>("--emit", a.ir.emit, forms, "The form to print [graph]");
+  f.flag("--all", a.ir.all, "The program after each pass")
+      ->excludes(f.flag("--diff", a.ir.diff, "What each pass changed"));
+  f.flag("--timings", a.ir.timings, "End with each pass's time, on stderr");
+  f.text("-o,--out", "FILE", a.out, "Write to this file, not stdout");
+  program_flags(f, a);
+}
+
+void ir_flags(const Flags& f, Arguments& a) {
+  pipeline_flags(f, a);
+  f.command().get_option("spec")->required(false);
+  f.flag("--passes", a.ir.list, "List the passes");
+  CLI::Option* after = f.text("--after", "PASS", a.ir.after, "Stop after this pass");
+  f.flag("--source", a.ir.source, "Put source lines above the values that they became");
+  listing_flags(f, a, true);
+  after->excludes("--all");
+}
+
+void opt_flags(const Flags& f, Arguments& a) {
+  f.text("file", "FILE", a.spec, "A graph or a plan as `heed ir` prints it; - for stdin")
+      ->required();
+  f.list("--pass", "A,B", a.ir.passes, "Run these, in this order; products are f32 by default");
+  listing_flags(f, a, false);
+}
+
+void explain_flags(const Flags& f, Arguments& a) {
+  pipeline_flags(f, a);
+  f.number("--batch", a.workload.batch, 1, 1e5, "Examples in the batch");
+  const auto take_length = [&load = a.workload](const std::string& text) {
+    const std::size_t equals = text.find('=');
+    (equals == text.npos ? load.length : load.lengths[text.substr(0, equals)]) =
+        parse_number<std::int64_t>("--lengths", text.substr(equals + 1), 1, kMaxLength);
+  };
+  f.each("--lengths,--length", "N|S=N,...", take_length, "All lengths, or each by name [20]")
+      ->delimiter(',');
+  f.number("--beam", a.workload.beam, 1, 1e4, "The beam's width, with --mode decode");
+  f.flag("--no-run", a.no_run, "Give the plan's figures, and do not check them by a run");
+  program_flags(f, a);
+}
+
+void report_flags(const Flags& f, Arguments& a) {
+  f.files("folder", a.folders, "A folder that `heed train` wrote, or is writing", "DIR")
+      ->required()
+      ->expected(1);
+  f.text("-o,--out", "FILE", a.out, "The page to write [DIR/report.html]");
+  f.files("--test", a.test.paths, "Take samples from this text [the validation text]");
+  table_flags(f, a.test);
+  f.number("--samples", a.samples, 0, 100, "The most samples to show");
   machine_flags(f, a);
 }
 
@@ -248,6 +307,8 @@ void predict_flags(const Flags& f, Arguments& a) {
   folder_flags(f, a, true);
   f.number("--n-best", a.predict.search.n_best, 1, 1e4, "Answers for each line, with their scores");
   f.list("--watch", "NAME,...", a.watched, "Print JSON lines with these watched values only");
+  f.text("--plot", "FILE.svg|-", a.plot, "Draw the attention, in a file or in the terminal");
+  colour_flag(f, a);
 }
 
 void translate_flags(const Flags& f, Arguments& a) {
@@ -299,7 +360,13 @@ class Parser {
     const Flags checking = add("check", check, "Check a spec, and list its parameters");
     spec_flags(checking, a);
     function_flag(checking, a);
+    checking.flag("--json", a.json, "Print the diagnostics and parameters as JSON");
+    const Flags formatting = add("fmt", format, "Lay specs out in the standard way");
+    formatting.files("paths", a.folders, "Files, folders, or - for stdin", "PATH...")->required();
+    formatting.flag("--check", a.check_only, "Change nothing, and fail if a file would change");
+    explain_flags(add("explain", explain, "Say what the compiler did, and what a batch costs"), a);
     ir_flags(add("ir", show_ir, "Print the compiled program"), a);
+    opt_flags(add("opt", opt, "Run passes on IR text"), a);
     run_flags(add("run", run, "Evaluate a model or a function on tensors"), a);
     const Flags differences =
         add("gradcheck", gradcheck, "Check a model's gradients and compiled code");
@@ -312,6 +379,7 @@ class Parser {
     machine_flags(predicting, a);
     score_flags(add("score", score, "Print the log-probability of each given pair"), a);
     eval_flags(add("eval", eval, "Measure perplexity, BLEU, chrF and exact match"), a);
+    report_flags(add("report", report, "Write a page of a run's curves and samples"), a);
   }
 
   // Returns false if it has printed help or the version.
@@ -368,6 +436,11 @@ class Parser {
 };
 
 }  // namespace
+
+bool Arguments::coloured() const {
+  const char* refusal = std::getenv("NO_COLOR");
+  return colour.value_or(isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == '\0'));
+}
 
 runtime::Spec Arguments::read_spec() const {
   return {frontend::read_source(spec), {.overrides = overrides, .function = function}};

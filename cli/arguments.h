@@ -7,11 +7,26 @@
 #include <vector>
 
 #include "runtime/infer/predictor.h"
-#include "runtime/inspect/dump.h"
+#include "runtime/inspect/costs.h"
 #include "runtime/inspect/run.h"
 #include "runtime/train/options.h"
 
 namespace heed::cli {
+
+enum class Emit : std::uint8_t { Graph, Loops, Llvm, Assembly, Dot, Html };
+
+struct IrOptions {
+  frontend::Mode mode = frontend::Mode::Train;
+  Emit emit = Emit::Graph;
+  std::string after;
+  std::vector<std::string> passes;
+  std::vector<std::string> disabled;
+  bool list = false;
+  bool all = false;
+  bool diff = false;
+  bool source = false;
+  bool timings = false;
+};
 
 struct Arguments {
   int (*command)(const Arguments&) = nullptr;  // Returns the exit code.
@@ -28,7 +43,14 @@ struct Arguments {
   bool profile = false;
   std::string out;
 
-  runtime::DumpOptions dump;
+  std::optional<bool> colour;  // By default, if stdout is a terminal.
+  bool check_only = false;
+  bool no_run = false;
+  std::string plot;
+  int samples = 6;
+
+  IrOptions ir;
+  runtime::Workload workload;
   runtime::RunOptions run;
   runtime::TrainOptions train;
   runtime::PredictOptions predict;
@@ -38,6 +60,7 @@ struct Arguments {
   text::Source test;
   text::BleuTokens bleu_tokens = text::BleuTokens::Standard;
 
+  bool coloured() const;
   runtime::Spec read_spec() const;
   runtime::CompileOptions compile_options(
       runtime::Precision usual = runtime::Precision::Auto) const {

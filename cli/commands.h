@@ -7,6 +7,9 @@ namespace heed::cli {
 
 int check(const Arguments& arguments);
 int show_ir(const Arguments& arguments);
+int opt(const Arguments& arguments);
+int explain(const Arguments& arguments);
+int format(const Arguments& arguments);
 int run(const Arguments& arguments);
 int gradcheck(const Arguments& arguments);
 
@@ -15,5 +18,6 @@ int train(const Arguments& arguments);
 int translate(const Arguments& arguments);
 int score(const Arguments& arguments);
 int eval(const Arguments& arguments);
+int report(const Arguments& arguments);
 
 }  // namespace heed::cli

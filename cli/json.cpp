@@ -63,7 +63,38 @@ void add_quality(Json& json, const runtime::Quality& quality, frontend::Task tas
   for (const auto& [name, value] : runtime::figures(quality, task)) json[name] = value;
 }
 
+Json placed(const std::string& message, const std::optional<frontend::Place>& at) {
+  Json json{{"message", message}};
+  if (at)
+    json.update({{"file", at->file},
+                 {"line", at->line},
+                 {"column", at->column},
+                 {"end_line", at->end_line},
+                 {"end_column", at->end_column}});
+  return json;
+}
+
 }  // namespace
+
+std::string to_json(const std::vector<frontend::Finding>& findings,
+                    const frontend::Interface* interface) {
+  Json json{{"ok", interface != nullptr}, {"diagnostics", Json::array()}};
+  for (const frontend::Finding& finding : findings) {
+    Json entry = placed(finding.message, finding.where);
+    entry["severity"] = finding.warning ? "warning" : "error";
+    entry["notes"] = Json::array();
+    for (const auto& [text, where] : finding.notes) entry["notes"].push_back(placed(text, where));
+    if (!finding.advice.empty()) entry["help"] = finding.advice;
+    json["diagnostics"].push_back(entry);
+  }
+  if (interface == nullptr) return line(json);
+  json["name"] = interface->name;
+  json["parameters"] = Json::array();
+  for (const frontend::Parameter& each : interface->parameters)
+    json["parameters"].push_back(
+        {{"name", each.name}, {"axes", each.axes}, {"shape", each.shape}, {"frozen", each.frozen}});
+  return line(json);
+}
 
 std::string to_json(const runtime::Status& status, const char* metric) {
   return line(status_json(status, metric));

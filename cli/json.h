@@ -15,6 +15,10 @@ std::string to_json(const runtime::Status& status, const char* metric);
 std::string to_json(const runtime::Outcome& outcome, const char* metric,
                     std::optional<double> first_step_seconds);
 
+// A spec with errors has no interface.
+std::string to_json(const std::vector<frontend::Finding>& findings,
+                    const frontend::Interface* interface);
+
 std::string to_json(const runtime::Answer& answer, bool n_best);
 std::string to_json(const runtime::PairScore& pair);
 std::string to_json(const runtime::Evaluation& evaluation, frontend::Task task);

@@ -1,4 +1,4 @@
-// The commands that use a trained model: translate, predict, score and eval.
+// The commands that use a trained model: translate, predict, score, eval and report.
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -10,6 +10,9 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
+#include "runtime/show/attention.h"
+#include "runtime/show/labels.h"
+#include "runtime/show/pages.h"
 
 namespace heed::cli {
 namespace {
@@ -19,6 +22,7 @@ using Strings = std::vector<std::string>;
 
 // Batches are made of similar lengths, so several are read at once.
 constexpr std::int64_t kBatchesAhead = 16;
+constexpr std::int64_t kMostPlotted = 20;
 
 // Hands over the lines of stdin in groups, with the first one's number. It never waits for a line
 // while it holds another, so a person or a program can take turns with it.
@@ -38,9 +42,23 @@ void for_each_group(std::int64_t batch,
   hand_over();
 }
 
+Strings plotted(const runtime::Run& run, const Arguments& arguments) {
+  if (arguments.plot != "-" && !arguments.plot.ends_with(".svg"))
+    throw UserError("--plot takes a file that ends in .svg, or - for the terminal");
+  const Strings drawable = show::drawable_watches(run, true);
+  if (drawable.empty()) throw UserError("--plot needs a `watch` on attention weights");
+  if (arguments.watched == Strings{"all"}) return drawable;
+  for (const std::string& name : arguments.watched) {
+    if (std::ranges::count(drawable, name) == 0)
+      throw UserError(
+          fmt::format("--plot cannot draw `{}`; it can draw {}", name, fmt::join(drawable, ", ")));
+  }
+  return arguments.watched.empty() ? show::drawable_watches(run, false) : arguments.watched;
+}
+
 runtime::Predictor make_predictor(const std::vector<Trained>& models, const Arguments& arguments,
                                   runtime::Engine& engine, bool watch) {
-  Strings watched = arguments.watched;
+  Strings watched = arguments.plot.empty() ? arguments.watched : plotted(models[0].run, arguments);
   if (watched.empty() && (watch || arguments.predict.replace_unknown)) {
     watched = runtime::predictable_watches(models[0].run);
   }
@@ -89,13 +107,14 @@ std::string evaluation_text(const runtime::Evaluation& evaluation, frontend::Tas
 }  // namespace
 
 int translate(const Arguments& arguments) {
-  const bool json = arguments.json || !arguments.watched.empty();
+  const bool json = arguments.json || (!arguments.watched.empty() && arguments.plot.empty());
   const bool n_best = arguments.predict.search.n_best > 1;
   std::optional<text::LineReader> prefixes;
   if (!arguments.prefix_file.empty()) prefixes.emplace(arguments.prefix_file);
   const std::vector<Trained> models = load_models(arguments);
   runtime::Engine engine(arguments.threads, arguments.compile_options(), arguments.profile);
   runtime::Predictor predictor = make_predictor(models, arguments, engine, json);
+  show::HeatMaps maps;
 
   for_each_group(arguments.predict.batch, [&](const Strings& lines, std::int64_t first) {
     std::vector<runtime::Query> queries;
@@ -107,12 +126,26 @@ int translate(const Arguments& arguments) {
       }
       queries.push_back(predictor.parse(line, *prefix, first + queries.size()));
     }
+    auto query = queries.begin();
     for (const runtime::Answer& answer : predictor.answer(queries)) {
       if (!answer.warning.empty()) warn(fmt::format("stdin:{}: {}", first, answer.warning));
-      result(json ? to_json(answer, n_best) : answer_text(answer, n_best));
+      const std::string text = json ? to_json(answer, n_best) : answer_text(answer, n_best);
+      if (arguments.plot == "-") {
+        result(show::printable(text) + "\n" +
+               show::to_terminal(show::heat_maps(models[0].run, *query, answer), terminal_width(),
+                                 arguments.coloured()));
+      } else {
+        result(text);
+      }
+      if (arguments.plot.size() > 1 && first <= kMostPlotted)
+        std::ranges::move(show::heat_maps(models[0].run, *query, answer), std::back_inserter(maps));
+      if (arguments.plot.size() > 1 && first == kMostPlotted + 1)
+        warn(fmt::format("the plot has only the first {} lines", kMostPlotted));
       ++first;
+      ++query;
     }
   });
+  if (arguments.plot.size() > 1) io::write_file(arguments.plot, show::to_svg(maps));
   note_profile(engine.profile());
   return 0;
 }
@@ -184,6 +217,16 @@ int eval(const Arguments& arguments) {
     io::write_file(arguments.out, fmt::format("{}\n", fmt::join(lines, "\n")));
   }
   note_profile(engine.profile());
+  return 0;
+}
+
+int report(const Arguments& arguments) {
+  const std::string& folder = arguments.folders[0];
+  const io::Path path =
+      arguments.out.empty() ? io::Path(folder) / "report.html" : io::Path(arguments.out);
+  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  io::write_file(path, show::report_page(folder, arguments.test, arguments.samples, engine));
+  result(show::printable(path.string()));
   return 0;
 }
 

@@ -2,11 +2,15 @@
 #include "cli/output.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
+
+#include "runtime/show/labels.h"
 
 namespace heed::cli {
 namespace {
@@ -34,6 +38,21 @@ void flush() {
   if (std::fflush(stdout) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write to stdout");
   }
+}
+
+frontend::Model with_warnings(const frontend::Model& model) {
+  if (!model.warnings().empty()) note(model.warnings());
+  return model;
+}
+
+std::string source_heading(const std::string& path, int line, std::string_view code) {
+  code.remove_prefix(std::min(code.find_first_not_of(" \t"), code.size()));
+  return show::printable(fmt::format("{}:{} | {}", path, line, code));
+}
+
+int terminal_width() {
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;
 }
 
 std::string table(const std::vector<std::vector<std::string>>& rows, std::size_t left) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "frontend/frontend.h"
 #include "runtime/core/executable.h"
 
 namespace heed::cli {
@@ -15,6 +16,15 @@ void note(std::string_view text);
 void warn(const std::string& text);
 // Hands the results so far to their reader.
 void flush();
+
+// Notes the model's warnings, and returns it.
+frontend::Model with_warnings(const frontend::Model& model);
+
+// As in "mine.heed:7 | h = cell(x, h)", and printable.
+std::string source_heading(const std::string& path, int line, std::string_view code);
+
+// Of the terminal on stdout, or a usual one's.
+int terminal_width();
 
 // Aligns the first `left` columns to the left, and the others to the right.
 std::string table(const std::vector<std::vector<std::string>>& rows, std::size_t left);

@@ -1,9 +1,10 @@
-// The commands that take a spec and no text: check, ir, run and gradcheck.
+// The commands that take a spec and no text: check, run and gradcheck.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/json.h"
 #include "cli/output.h"
 #include "runtime/inspect/gradcheck.h"
 
@@ -14,11 +15,6 @@ using Rows = std::vector<std::vector<std::string>>;
 
 constexpr std::size_t kMostPrinted = 32;
 
-frontend::Model with_warnings(const frontend::Model& model) {
-  if (!model.warnings().empty()) note(model.warnings());
-  return model;
-}
-
 void print(const std::string& name, const runtime::Array& array) {
   const std::span shown(array.values.data(), std::min(array.values.size(), kMostPrinted));
   result(fmt::format("{}{} = {:.7g}{}", name,
@@ -26,9 +22,22 @@ void print(const std::string& name, const runtime::Array& array) {
                      fmt::join(shown, " "), shown.size() < array.values.size() ? " ..." : ""));
 }
 
+int check_as_json(const Arguments& arguments) try {
+  const frontend::Model model = arguments.read_spec().check();
+  result(to_json(model.findings(), &model.interface()));
+  return 0;
+} catch (const frontend::SpecError& error) {
+  result(to_json(error.findings, nullptr));
+  return 2;
+} catch (const UserError& error) {
+  result(to_json({frontend::Finding{.message = error.what()}}, nullptr));
+  return 2;
+}
+
 }  // namespace
 
 int check(const Arguments& arguments) {
+  if (arguments.json) return check_as_json(arguments);
   const frontend::Model model = with_warnings(arguments.read_spec().check());
   const frontend::Interface& interface = model.interface();
   Rows rows;
@@ -38,12 +47,6 @@ int check(const Arguments& arguments) {
   }
   result(fmt::format("{}{}: {} parameters in {} tensors", table(rows, 4), interface.name,
                      runtime::parameter_count(interface.parameters), rows.size()));
-  return 0;
-}
-
-int show_ir(const Arguments& arguments) {
-  result(runtime::dump(with_warnings(arguments.read_spec().check()), arguments.dump,
-                       arguments.compile_options()));
   return 0;
 }
 

@@ -117,6 +117,22 @@ std::string Diagnostics::render(const Sources& sources) const {
   return text;
 }
 
+std::vector<Finding> Diagnostics::findings(const Sources& sources) const {
+  const auto place_of = [&](Span span) -> std::optional<Place> {
+    if (!span.known()) return {};
+    const ir::Location from = sources.locate(span);
+    const ir::Location to = sources.locate({span.file, span.end, span.end});
+    return Place{sources[span.file].path, from.line, from.column, to.line, to.column};
+  };
+  std::vector<Finding> findings;
+  for (const Diagnostic& each : failed() ? errors_ : warnings_) {
+    findings.push_back({!failed(), place_of(each.where), each.message, {}, each.advice});
+    for (const auto& [text, where] : each.notes)
+      findings.back().notes.emplace_back(text, place_of(where));
+  }
+  return findings;
+}
+
 std::string did_you_mean(std::string_view name, const std::vector<std::string>& candidates) {
   if (name.size() > kMaxNameLength) return {};
   std::size_t limit = name.size() / 3 + 1;

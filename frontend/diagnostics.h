@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "frontend/frontend.h"
 #include "frontend/source.h"
 
 namespace heed::frontend {
@@ -57,6 +58,8 @@ class Diagnostics {
   bool failed() const { return !errors_.empty(); }
   // The errors if there are any, else the warnings.
   std::string render(const Sources& sources) const;
+  std::vector<Finding> findings(const Sources& sources) const;
+  SpecError failure(const Sources& sources) const { return {render(sources), findings(sources)}; }
 
  private:
   std::vector<Diagnostic> errors_;

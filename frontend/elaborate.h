@@ -31,6 +31,7 @@ struct DeclaredParameter {
 struct Elaboration {
   Diagnostics diagnostics;  // If these failed, the rest is incomplete.
   ir::Graph graph;
+  std::vector<WrittenLoop> loops;
   Interface interface;
   std::vector<DeclaredParameter> parameters;  // One for each of the interface's.
   std::map<std::string, Axis> stacks;         // By path.

@@ -13,6 +13,7 @@ struct Model::Checked {
   Request request;
   Interface interface;
   std::string warnings;
+  std::vector<Finding> findings;
 };
 
 Model::Model(const SourceFile& spec, const Settings& settings) {
@@ -24,7 +25,8 @@ Model::Model(const SourceFile& spec, const Settings& settings) {
     check_weights(checked.program, *settings.weight_shapes, training);
   }
   checked.warnings = training.diagnostics.render(checked.program.sources);
-  if (training.diagnostics.failed()) throw SpecError(checked.warnings);
+  checked.findings = training.diagnostics.findings(checked.program.sources);
+  if (training.diagnostics.failed()) throw SpecError(checked.warnings, checked.findings);
   checked.interface = std::move(training.interface);
   checked.request.target = checked.interface.target;
   checked_ = std::make_shared<const Checked>(std::move(checked));
@@ -33,6 +35,13 @@ Model::Model(const SourceFile& spec, const Settings& settings) {
 const Interface& Model::interface() const { return checked_->interface; }
 const std::vector<SourceFile>& Model::sources() const { return checked_->program.files; }
 const std::string& Model::warnings() const { return checked_->warnings; }
+const std::vector<Finding>& Model::findings() const { return checked_->findings; }
+
+std::vector<WrittenLoop> Model::loops(Mode mode) const {
+  Request request = checked_->request;
+  request.mode = mode;
+  return elaborate(checked_->program, request).loops;
+}
 
 ir::Graph Model::graph(Mode mode, const std::vector<std::string>& watched) const {
   std::vector<std::string> known;
@@ -47,7 +56,7 @@ ir::Graph Model::graph(Mode mode, const std::vector<std::string>& watched) const
   request.watched = watched;
   Elaboration result = elaborate(checked_->program, request);
   if (result.diagnostics.failed()) {
-    throw SpecError(result.diagnostics.render(checked_->program.sources));
+    throw result.diagnostics.failure(checked_->program.sources);
   }
   return std::move(result.graph);
 }

@@ -14,10 +14,37 @@
 
 namespace heed::frontend {
 
+// Lines and columns count from 1, columns in bytes. The end is just past the last byte.
+struct Place {
+  std::string file;
+  int line = 0;
+  int column = 0;
+  int end_line = 0;
+  int end_column = 0;
+};
+
+// A diagnostic, for a program to read.
+struct Finding {
+  bool warning = false;
+  std::optional<Place> where;
+  std::string message;
+  std::vector<std::pair<std::string, std::optional<Place>>> notes;
+  std::string advice;
+};
+
+// A loop over a length as it was written, which the graph does not record.
+struct WrittenLoop {
+  ir::IndexId index = 0;
+  std::vector<ir::Location> contents;  // Of the nodes made within it.
+};
+
 // Its message is the rendered diagnostics, ready to print as they are.
 class SpecError : public UserError {
  public:
-  using UserError::UserError;
+  SpecError(const std::string& rendered, std::vector<Finding> findings)
+      : UserError(rendered), findings(std::move(findings)) {}
+
+  std::vector<Finding> findings;
 };
 
 struct SourceFile {
@@ -108,8 +135,10 @@ class Model {
   const std::vector<SourceFile>& sources() const;
   // Rendered; empty if there are none.
   const std::string& warnings() const;
+  const std::vector<Finding>& findings() const;
   // Adds an output `watch.NAME` for each name in `watched`. Throws UserError for an unknown one.
   ir::Graph graph(Mode mode, const std::vector<std::string>& watched = {}) const;
+  std::vector<WrittenLoop> loops(Mode mode) const;
 
  private:
   struct Checked;

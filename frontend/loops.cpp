@@ -139,7 +139,12 @@ void run_over_length(Context& context, Scope& scope, const Statement& statement,
               }
               Scope step{&scope, true};
               if (!index.text.empty()) declare(step, index, {row}, Role::Index);
+              const ir::Graph& graph = context.out.graph;
+              const ir::Value first = graph.size();
               body(step, row);
+              WrittenLoop& written = context.out.loops.emplace_back(WrittenLoop{row.id});
+              for (ir::Value value = first; value < graph.size(); ++value)
+                written.contents.push_back(graph[value].where);
               context.locate(statement.span);
               for (Carry& carry : carries) carry.close();
               expire(step, scope);

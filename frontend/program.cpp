@@ -26,7 +26,7 @@ class Loader {
     } catch (const Abandoned&) {
       require(diagnostics_.failed(), "a spec was abandoned without a reason");
     }
-    if (diagnostics_.failed()) throw SpecError(diagnostics_.render(program_.sources));
+    if (diagnostics_.failed()) throw diagnostics_.failure(program_.sources);
   }
 
   Program program() && { return std::move(program_); }

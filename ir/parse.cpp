@@ -1,4 +1,4 @@
-// Reads a graph's text form back.
+// Reads the text of a graph, or of a plan, back.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,9 +10,11 @@
 
 #include "ir/elementwise.h"
 #include "ir/error.h"
+#include "ir/placement.h"
 #include "ir/syntax.h"
 #include "ir/text.h"
 #include "ir/verify.h"
+#include "ir/verify_plan.h"
 
 namespace heed::ir {
 namespace {
@@ -35,8 +37,15 @@ class Parser {
  public:
   explicit Parser(std::string_view text) : rest_(text) {}
 
-  Graph parse() {
-    while (skip_space(), !rest_.empty()) statement();
+  Plan parse() {
+    read_graph();
+    if (!rest_.empty()) read_plan();
+    return std::move(plan_);
+  }
+
+  void read_graph() {
+    while (skip_space(), !rest_.empty() && !at("buffer")) statement();
+    const int last_line = line_;
     if (!open_.empty()) fail("expected `}`");
     for (const auto& [name, line, place, operand] : uses_) {
       line_ = line;
@@ -49,7 +58,7 @@ class Parser {
     } catch (const InternalError& error) {
       throw UserError(fmt::format("the graph is not valid: {}", error.what()));
     }
-    return std::move(graph_);
+    line_ = last_line;
   }
 
   // The forms of syntax::spell.
@@ -121,11 +130,15 @@ class Parser {
     }
   }
 
-  bool accept(std::string_view token) {
+  bool at(std::string_view token) {
     skip_space();
     const bool runs_on =
         rest_.size() > token.size() && in_word(token.back()) && in_word(rest_[token.size()]);
-    if (!rest_.starts_with(token) || runs_on) return false;
+    return rest_.starts_with(token) && !runs_on;
+  }
+
+  bool accept(std::string_view token) {
+    if (!at(token)) return false;
     rest_.remove_prefix(token.size());
     return true;
   }
@@ -264,9 +277,105 @@ class Parser {
     }
   }
 
+  Value value() {
+    expect("%");
+    const std::string name = word();
+    if (!values_.contains(name)) fail(fmt::format("%{} is not defined", name));
+    return values_[name];
+  }
+
+  std::vector<Value> values_after(std::string_view key) {
+    std::vector<Value> values;
+    for (bool more = accept(key) && at("%"); more; more = accept(",")) values.push_back(value());
+    return values;
+  }
+
+  void buffer() {
+    const Value owner = value();
+    expect(":");
+    const Type kept = type();
+    const Type& whole = graph_[owner].type;
+    if (kept.element != whole.element || kept.shape != whole.shape)
+      fail("a buffer has the element and shape of its value");
+    const auto space = position_in(syntax::kSpaceNames, word());
+    if (!space) fail("expected external, prepared, arena or scratch");
+    Buffer buffer{static_cast<Buffer::Space>(*space), kept.rows};
+    buffer.whole_rows = accept("whole_rows");
+    if (accept("ring")) buffer.ring = rows();
+    if (!plan_.buffers.emplace(owner, buffer).second) fail("a value has one buffer");
+  }
+
+  Sweep sweep() {
+    Sweep sweep;
+    do {
+      Sweep::Item& item = sweep.items.emplace_back(Sweep::Item{value()});
+      if (!accept("[")) continue;
+      number(item.part);
+      expect("]");
+    } while (accept(","));
+    return sweep;
+  }
+
+  // Its region is the one that holds what it sweeps.
+  Step kernel(Rows bound) {
+    const Rows parallel = rows();
+    expect("@");
+    Kernel kernel{.name = word(), .bound = bound};
+    expect("{");
+    kernel.reads = values_after("reads");
+    expect("sweep");
+    do kernel.sweeps.push_back(sweep());
+    while (accept("sweep"));
+    kernel.writes = values_after("writes");
+    const auto region = std::ranges::find_if(graph_.regions, [&](const Region& each) {
+      return !each.is_scan() && each.contains(kernel.sweeps[0].items[0].value);
+    });
+    if (region == graph_.regions.end() || region->rows != parallel)
+      fail("the graph has no such kernel over these rows");
+    kernel.region = *region;
+    expect("}");
+    plan_.kernels.push_back(std::move(kernel));
+    return {static_cast<int>(plan_.kernels.size()) - 1};
+  }
+
+  std::vector<Step> steps(Rows bound) {
+    std::vector<Step> steps;
+    for (expect("{"); !accept("}");) {
+      if (accept("parallel")) {
+        steps.push_back(kernel(bound));
+        continue;
+      }
+      Step loop;
+      index("for", loop.index);
+      if (bound.has(loop.index)) fail("a loop over this index is open already");
+      loop.reverse = accept("reverse");
+      loop.body = this->steps(bound | Rows{loop.index});
+      if (loop.body.empty()) fail("a loop is empty");
+      steps.push_back(std::move(loop));
+    }
+    return steps;
+  }
+
+  void read_plan() {
+    while (accept("buffer")) buffer();
+    expect("prepare");
+    plan_.prepare = steps({});
+    expect("run");
+    plan_.run = steps({});
+    if (skip_space(), !rest_.empty()) fail("expected the end of the plan");
+    try {
+      verify_against_graph(plan_);
+      place_buffers(plan_);
+      verify(plan_);
+    } catch (const InternalError& error) {
+      throw UserError(fmt::format("the plan is not valid: {}", error.what()));
+    }
+  }
+
   std::string_view rest_;
   int line_ = 1;
-  Graph graph_;
+  Plan plan_;
+  Graph& graph_ = plan_.graph;
   std::map<std::string, Value> values_;
   std::vector<Use> uses_;
   std::vector<std::size_t> open_;
@@ -274,6 +383,8 @@ class Parser {
 
 }  // namespace
 
-Graph parse_graph(std::string_view text) { return Parser(text).parse(); }
+Graph parse_graph(std::string_view text) { return parse_plan(text).graph; }
+
+Plan parse_plan(std::string_view text) { return Parser(text).parse(); }
 
 }  // namespace heed::ir

@@ -1,12 +1,13 @@
+// Prints a plan, and checks that it can run.
 #include "ir/plan.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "ir/error.h"
+#include "ir/syntax.h"
 #include "ir/text.h"
 
 namespace heed::ir {
@@ -17,25 +18,30 @@ class PlanPrinter {
   explicit PlanPrinter(const Plan& plan)
       : plan_(plan), graph_(plan.graph), names_(value_names(graph_)) {}
 
-  std::string run() {
-    constexpr std::array kSpaces{"external", "prepared", "arena", "scratch"};
+  std::vector<TextLine> run() {
+    out_ = text_lines(graph_, names_);
+    line(0, "");
     for (const auto& [value, buffer] : plan_.buffers) {
       Type kept = graph_[value].type;
       kept.rows = buffer.rows;
-      line(0, fmt::format("buffer %{} : {} {}{}", names_[value], print(graph_, kept),
-                          kSpaces[static_cast<std::size_t>(buffer.space)],
-                          buffer.whole_rows     ? " whole_rows"
-                          : buffer.ring.empty() ? ""
-                                                : " ring " + print(graph_, buffer.ring)));
+      line(0,
+           fmt::format("buffer %{} : {} {}{}", names_[value], print(graph_, kept),
+                       syntax::kSpaceNames[static_cast<std::size_t>(buffer.space)],
+                       buffer.whole_rows     ? " whole_rows"
+                       : buffer.ring.empty() ? ""
+                                             : " ring " + print(graph_, buffer.ring)),
+           value);
     }
-    block(0, "\nprepare", plan_.prepare);
-    block(0, "\nrun", plan_.run);
-    return out_;
+    line(0, "");
+    block(0, "prepare", plan_.prepare);
+    line(0, "");
+    block(0, "run", plan_.run);
+    return std::move(out_);
   }
 
  private:
-  void line(std::size_t depth, const std::string& text) {
-    out_ += std::string(2 * depth, ' ') + text + "\n";
+  void line(std::size_t depth, const std::string& text, std::optional<Value> value = {}) {
+    out_.push_back({std::string(2 * depth, ' ') + text, value});
   }
 
   std::string list(const std::vector<Value>& values) const {
@@ -71,7 +77,7 @@ class PlanPrinter {
       for (const auto& [value, part] : sweep.items) {
         items.push_back("%" + names_[value] + (part < 0 ? "" : fmt::format("[{}]", part)));
       }
-      line(depth + 1, fmt::format("sweep {}", fmt::join(items, ", ")));
+      line(depth + 1, fmt::format("sweep {}", fmt::join(items, ", ")), sweep.items[0].value);
     }
     line(depth + 1, "writes " + list(kernel.writes));
     line(depth, "}");
@@ -80,7 +86,7 @@ class PlanPrinter {
   const Plan& plan_;
   const Graph& graph_;
   std::vector<std::string> names_;
-  std::string out_;
+  std::vector<TextLine> out_;
 };
 
 // Runs the plan in the abstract, each loop twice, tracking which buffers hold their value.
@@ -138,7 +144,9 @@ class PlanVerifier {
 
 }  // namespace
 
-std::string print(const Plan& plan) { return PlanPrinter(plan).run(); }
+std::vector<TextLine> text_lines(const Plan& plan) { return PlanPrinter(plan).run(); }
+
+std::string print(const Plan& plan) { return print(text_lines(plan)); }
 
 void verify(const Plan& plan) { PlanVerifier(plan).run(); }
 

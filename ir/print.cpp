@@ -47,29 +47,22 @@ struct AttributePrinter {
   }
 };
 
-std::string_view op_name(const Node& node) {
-  if (const auto* map = node.as<op::Map>()) return elementwise(map->function).name;
-  if (const auto* reduce = node.as<op::Reduce>()) {
-    return syntax::kReduceNames[static_cast<std::size_t>(reduce->kind)];
-  }
-  return syntax::kOpNames[node.op.index()];
-}
-
-std::string print_declarations(const Graph& graph) {
-  std::string out;
-  for (const std::string& length : graph.lengths) out += fmt::format("length {}\n", quote(length));
+std::vector<TextLine> declarations(const Graph& graph) {
+  std::vector<TextLine> out(graph.lengths.size());
+  for (std::size_t i = 0; i < out.size(); ++i) out[i].text = "length " + quote(graph.lengths[i]);
   for (IndexId id = 1; id < graph.indices.size(); ++id) {
     const Index& index = graph.indices[id];
-    out += fmt::format("index {} {}{}\n", index.name,
-                       index.parent ? "upto " + graph.indices[*index.parent].name
-                                    : "in " + quote(graph.lengths[index.length]),
-                       graph.stepped == id ? " stepped"
-                       : graph.beam == id  ? " beams"
-                       : index.distinct    ? " distinct"
-                                           : "");
+    out.push_back({fmt::format("index {} {}{}", index.name,
+                               index.parent ? "upto " + graph.indices[*index.parent].name
+                                            : "in " + quote(graph.lengths[index.length]),
+                               graph.stepped == id ? " stepped"
+                               : graph.beam == id  ? " beams"
+                               : index.distinct    ? " distinct"
+                                                   : "")});
   }
-  if (graph.batched) out += "batched\n";
-  return out.empty() ? out : out + "\n";
+  if (graph.batched) out.push_back({"batched"});
+  if (!out.empty()) out.emplace_back();
+  return out;
 }
 
 std::string print_node(const Graph& graph, Value value, const std::vector<std::string>& names) {
@@ -121,16 +114,23 @@ std::string print(const Graph& graph, const Type& type) {
                      type.shape.empty() ? "" : fmt::format("[{}]", fmt::join(type.shape, ",")));
 }
 
+std::string_view op_name(const Node& node) {
+  if (const auto* map = node.as<op::Map>()) return elementwise(map->function).name;
+  if (const auto* reduce = node.as<op::Reduce>()) {
+    return syntax::kReduceNames[static_cast<std::size_t>(reduce->kind)];
+  }
+  return syntax::kOpNames[node.op.index()];
+}
+
 std::string_view region_name(Region::Kind kind) {
   return syntax::kRegionNames[static_cast<std::size_t>(kind)];
 }
 
-std::string print(const Graph& graph) {
-  const std::vector<std::string> names = value_names(graph);
-  std::string out = print_declarations(graph);
+std::vector<TextLine> text_lines(const Graph& graph, const std::vector<std::string>& names) {
+  std::vector<TextLine> out = declarations(graph);
   std::vector<Value> ends;
-  const auto line = [&](const std::string& text) {
-    out += std::string(2 * ends.size(), ' ') + text + "\n";
+  const auto line = [&](const std::string& text, std::optional<Value> value = {}) {
+    out.push_back({std::string(2 * ends.size(), ' ') + text, value});
   };
   auto region = graph.regions.begin();
   for (Value value = 0; value < graph.size(); ++value) {
@@ -139,18 +139,30 @@ std::string print(const Graph& graph) {
                        region->rows.empty() ? "" : print(graph, region->rows) + " "));
       ends.push_back(region->end);
     }
-    line(print_node(graph, value, names));
+    line(print_node(graph, value, names), value);
     while (!ends.empty() && ends.back() == value + 1) {
       ends.pop_back();
       line("}");
     }
   }
-  out += "\n";
+  line("");
   for (const Output& output : graph.outputs) {
     line(fmt::format("output {} = %{}{}", quote(output.name), names[output.value],
                      output.total ? " total" : ""));
   }
   return out;
 }
+
+std::vector<TextLine> text_lines(const Graph& graph) {
+  return text_lines(graph, value_names(graph));
+}
+
+std::string print(const std::vector<TextLine>& lines) {
+  std::string out;
+  for (const TextLine& line : lines) out.append(line.text) += '\n';
+  return out;
+}
+
+std::string print(const Graph& graph) { return print(text_lines(graph)); }
 
 }  // namespace heed::ir

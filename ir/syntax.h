@@ -20,6 +20,8 @@ inline constexpr std::array<std::string_view, 2> kReduceNames{"sum", "largest"};
 inline constexpr std::array<std::string_view, 5> kElementNames{"f32", "bf16", "i32", "i8", "u8"};
 inline constexpr std::array<std::string_view, 6> kRegionNames{
     "scan", "reverse_scan", "fused", "product", "attention", "attention_grad"};
+inline constexpr std::array<std::string_view, 4> kSpaceNames{"external", "prepared", "arena",
+                                                             "scratch"};
 
 // Passes the attributes that follow the operands to `form`, in order.
 template <class Form>

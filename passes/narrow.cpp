@@ -57,7 +57,7 @@ std::vector<Rows> needed_rows(const Graph& graph) {
 
 }  // namespace
 
-Graph narrow(const Graph& graph, const Options& /*options*/) {
+Graph narrow(const Graph& graph, const Options& options) {
   if (graph.batched) return graph;
   const std::vector<Rows> rows = needed_rows(graph);
   Graph result = graph;
@@ -74,6 +74,13 @@ Graph narrow(const Graph& graph, const Options& /*options*/) {
       const Value initial = builder.expand(node.operands[0], {}, node.type.shape);
       renamed[old] = builder.open_carry(initial, carry->index, carry->reverse, node.type.rows);
       open.push_back(old);
+      if (const Rows dropped = graph[old].type.rows - rows[old];
+          options.remarks && !dropped.empty()) {
+        options.remarks->push_back({Remark::Kind::Hoisted, true, node.where, describe(graph, old),
+                                    "the whole recurrence is the same for every `" +
+                                        graph.indices[dropped.list()[0]].name +
+                                        "`, so it runs once"});
+      }
     } else if (const auto* rename = node.as<op::Rename>()) {
       renamed[old] = builder.rename(node.operands[0], rename->pairs);
     } else {

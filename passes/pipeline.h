@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "ir/graph.h"
+#include "passes/remark.h"
 
 namespace heed::passes {
 
@@ -19,14 +20,20 @@ struct Options {
   bool beams = false;
   // What matrix products multiply: F32, BF16 or, without gradients, I8.
   ir::Element operands = ir::Element::F32;
+  // If given, passes add to it what they decide that the final graph will not show.
+  Remarks* remarks = nullptr;
 };
 
 struct Pass {
   std::string_view name;
   ir::Graph (*run)(const ir::Graph&, const Options&);
+  std::string_view summary;
 };
 
 std::span<const Pass> pipeline();
+
+// Runs one pass, and verifies its result.
+ir::Graph run_pass(const Pass& pass, const ir::Graph& graph, const Options& options);
 
 using Observer = std::function<void(std::string_view pass, const ir::Graph& after)>;
 

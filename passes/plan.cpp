@@ -104,18 +104,33 @@ class StepBuilder {
     return true;
   }
 
-  // After its last named value, or else a named one that it reads, for profilers and debuggers.
-  std::string name_of(const Region& region) {
-    std::string own;
-    std::string read = "values";
-    for (Value value = region.begin; value < region.end; ++value) {
-      if (graph_[value].stored && !graph_[value].name.empty()) own = graph_[value].name;
-      for (const Value operand : graph_[value].operands) {
-        if (value == region.begin && !graph_[operand].name.empty()) read = graph_[operand].name;
-      }
+  // The nearest named value that `value` is made from. A product is known by its weight.
+  std::string origin_of(Value value) const {
+    constexpr std::size_t kMostVisited = 256;
+    std::vector<Value> queue{value};
+    for (std::size_t i = 0; i < std::min(queue.size(), kMostVisited); ++i) {
+      const Node& node = graph_[queue[i]];
+      if (!node.name.empty()) return node.name;
+      if (graph_.is_product(node)) queue.push_back(node.operands[1]);
+      queue.insert(queue.end(), node.operands.begin(), node.operands.end());
     }
-    const std::string name =
-        fmt::format("{}.{}", region_name(region.kind), own.empty() ? "of." + read : own);
+    return "constants";
+  }
+
+  // After its last named value, or else what its first is made from, for profilers and debuggers.
+  std::string name_of(const Region& region) {
+    Value first = region.end - 1;
+    std::string subject;
+    for (Value value = region.end; value-- > region.begin;) {
+      if (graph_[value].stored) first = value;
+      if (graph_[value].stored && subject.empty()) subject = graph_[value].name;
+    }
+    if (subject.empty()) subject = "of." + origin_of(first);
+    for (const std::string_view form : {".packed", ".bf16"}) {
+      if (subject.ends_with(form)) subject.resize(subject.size() - form.size());
+    }
+    const std::string name = fmt::format(
+        "{}.{}", graph_[first].is<op::Pack>() ? "pack" : region_name(region.kind), subject);
     const int copy = copies_[name]++;
     return copy == 0 ? name : fmt::format("{}'{}", name, copy);
   }

@@ -1,9 +1,8 @@
 // Gives each stored value the least memory that its readers allow: a register, one row of scratch,
-// one or two steps of a loop, or all of it. Then lets buffers with separate lifetimes share a
-// place.
+// one or two steps of a loop, or all of it.
 #include <algorithm>
-#include <bit>
 
+#include "ir/placement.h"
 #include "passes/plan.h"
 #include "passes/storage.h"
 
@@ -11,24 +10,6 @@ namespace heed::passes {
 namespace {
 
 using namespace ir;
-
-std::int64_t row_bytes(const Node& node) {
-  constexpr std::int64_t kLine = 64;
-  const Type& type = node.type;
-  const std::int64_t size = byte_size(type.element);
-  if (const auto* pack = node.as<op::Pack>()) {
-    if (!type.rows.empty()) return round_up(type.shape[0], kPackedColumns) * size;
-    return round_up(type.shape[1 - pack->axis], kPackedColumns) *
-           round_up(type.shape[pack->axis] * size, 4);
-  }
-  if (type.rows.empty() || type.shape.empty()) return element_count(type.shape) * size;
-  if (element_count(type.shape) * size < kLine)
-    return static_cast<std::int64_t>(
-        std::bit_ceil<std::uint64_t>(round_up(element_count(type.shape) * size, 4)));
-  // Rows that are a large power of two apart would compete for the same cache sets.
-  const std::int64_t bytes = round_up(element_count(type.shape) * size, kLine);
-  return bytes % 1024 == 0 ? bytes + kLine : bytes;
-}
 
 class MemoryPlanner {
  public:
@@ -54,7 +35,7 @@ class MemoryPlanner {
         if (!own && (reads.empty() || reads.back() != value)) reads.push_back(value);
       }
     }
-    place();
+    place_buffers(plan_);
   }
 
  private:
@@ -66,11 +47,6 @@ class MemoryPlanner {
   struct Use {
     Place place;
     Read read;
-  };
-  // In positions of the graph, which is in the order of execution.
-  struct Lifetime {
-    Value begin = 0;
-    Value end = 0;
   };
 
   void find_uses() {
@@ -131,48 +107,7 @@ class MemoryPlanner {
     return buffer;
   }
 
-  void add(Value value, Buffer buffer) {
-    buffer.row_bytes = row_bytes(graph_[value]);
-    plan_.buffers[value] = std::move(buffer);
-    plan_.placement.push_back(value);
-  }
-
-  Lifetime lifetime(Value value) const {
-    const Buffer& buffer = plan_.buffers.at(value);
-    if (!graph_[value].stored || buffer.space == Buffer::Space::Prepared) return {0, graph_.size()};
-    Lifetime life{region_of(home_[value]).begin,
-                  is_output(value) ? graph_.size() : region_of(home_[value]).end};
-    const auto cover = [&](const Region& region) {
-      life = {std::min(life.begin, region.begin), std::max(life.end, region.end)};
-    };
-    for (const Use& use : uses_[value]) cover(region_of(use.place));
-    // What outlives one step of a loop is live throughout the loop.
-    for (const Region& scan : graph_.regions) {
-      if (!scan.is_scan()) continue;
-      const bool kept = scan.contains(value) ? buffer.rows.covers(scan.rows)
-                                             : life.begin < scan.end && scan.begin < life.end;
-      if (kept) cover(scan);
-    }
-    return life;
-  }
-
-  // The longest-lived go lowest, as on a stack.
-  void place() {
-    std::vector<Lifetime> lives(graph_.size());
-    for (const Value value : plan_.placement) lives[value] = lifetime(value);
-    std::ranges::stable_sort(plan_.placement, {},
-                             [&](Value value) { return lives[value].begin - lives[value].end; });
-    for (auto value = plan_.placement.begin(); value != plan_.placement.end(); ++value) {
-      Buffer& buffer = plan_.buffers[*value];
-      if (buffer.space == Buffer::Space::External) continue;
-      std::copy_if(plan_.placement.begin(), value, std::back_inserter(buffer.after),
-                   [&](Value other) {
-                     return lives[other].begin < lives[*value].end &&
-                            lives[*value].begin < lives[other].end &&
-                            plan_.buffers[other].space == buffer.space;
-                   });
-    }
-  }
+  void add(Value value, Buffer buffer) { plan_.buffers[value] = std::move(buffer); }
 
   Plan& plan_;
   const Graph& graph_;

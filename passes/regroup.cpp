@@ -12,7 +12,7 @@ namespace heed::passes {
 
 using namespace ir;
 
-Graph regroup(const Graph& graph, const Options&) {
+Graph regroup(const Graph& graph, const Options& options) {
   const std::vector<int> recurrence = recurrences(graph);
   const auto users = graph.users();
   using Rate = std::tuple<bool, int, Rows>;
@@ -56,6 +56,11 @@ Graph regroup(const Graph& graph, const Options&) {
     const bool uneven = groups.size() > 2 || std::get<0>(groups.rbegin()->first) ||
                         std::get<2>(groups.rbegin()->first) != node.type.rows;
     if (terms[old].size() == 2 || !uneven) return {};
+    if (options.remarks != nullptr) {
+      options.remarks->push_back(
+          {Remark::Kind::Hoisted, true, node.where, describe(graph, old),
+           "the terms that change least are added first, apart from the others"});
+    }
     std::optional<Value> total;
     for (const auto& [group_rate, sum] : groups) total = total ? b.add(*total, sum) : sum;
     return total;

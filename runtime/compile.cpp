@@ -4,7 +4,6 @@
 
 #include "backend/backend.h"
 #include "ir/error.h"
-#include "ir/text.h"
 #include "passes/plan.h"
 
 namespace heed::runtime {
@@ -28,15 +27,5 @@ std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const Compil
 }
 
 std::string default_cache_folder() { return backend::default_cache_folder(); }
-
-std::string listing(const ir::Graph& graph, const CompileOptions& options, Listing kind) {
-  const ir::Graph optimised = passes::optimise(graph, pass_options(options));
-  if (kind == Listing::Graph) return ir::print(optimised);
-  const ir::Plan plan = passes::make_plan(optimised);
-  if (kind == Listing::Loops) return ir::print(plan);
-  const backend::Target target = backend::find_target(options.cpu);
-  return kind == Listing::Llvm ? backend::llvm_text(plan, target)
-                               : backend::assembly_text(plan, target);
-}
 
 }  // namespace heed::runtime

@@ -1,4 +1,4 @@
-// Joins the passes to the back end: a front-end graph in, native code or a listing out.
+// Joins the passes to the back end: a front-end graph in, native code out.
 #pragma once
 
 #include <cstdint>
@@ -31,10 +31,5 @@ std::string default_cache_folder();
 passes::Options pass_options(const CompileOptions& options);
 
 std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options);
-
-enum class Listing : std::uint8_t { Graph, Loops, Llvm, Assembly };
-
-// The optimised program as text.
-std::string listing(const ir::Graph& graph, const CompileOptions& options, Listing kind);
 
 }  // namespace heed::runtime

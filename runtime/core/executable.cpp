@@ -9,6 +9,7 @@
 #include "ir/compiled.h"
 #include "ir/error.h"
 #include "runtime/core/grouping.h"
+#include "runtime/core/layout.h"
 #include "runtime/core/memory.h"
 #include "runtime/core/row_list.h"
 
@@ -157,18 +158,10 @@ class Executable::State {
   }
 
  private:
-  static constexpr std::int64_t kLine = 64;
   static constexpr std::int64_t kPage = 4096;
 
   std::int64_t extent(const Buffer& buffer, IndexId index) const {
     return buffer.ring.has(index) ? 2 : frame_.extents[index];
-  }
-
-  std::int64_t points(Rows rows) const {
-    std::int64_t count = 1;
-    for (IndexId index = 0; index < graph_.indices.size(); ++index)
-      count *= rows.has(index) ? frame_.extents[index] : 1;
-    return count;
   }
 
   std::int64_t stride(const Buffer& buffer, IndexId index) const {
@@ -180,28 +173,8 @@ class Executable::State {
     return index == kBatch ? stride : stride * frame_.extents[kBatch];
   }
 
-  std::int64_t bytes(Value value) const {
-    const Buffer& buffer = plan_.buffers.at(value);
-    const std::int64_t rows = points(buffer.rows - buffer.ring) << buffer.ring.size();
-    if (buffer.whole_rows) return kWholeRows * buffer.row_bytes;
-    // Rows are packed in pairs.
-    return (graph_[value].is<op::Pack>() && !buffer.rows.empty() ? round_up(rows, 2) : rows) *
-           buffer.row_bytes;
-  }
-
-  // Returns where the last buffer ends.
   std::int64_t assign_offsets(Space space, std::int64_t start) {
-    std::int64_t top = start;
-    for (const Value value : plan_.placement) {
-      const Buffer& buffer = plan_.buffers.at(value);
-      if (buffer.space != space) continue;
-      std::int64_t offset = start;
-      for (const Value below : buffer.after) offset = std::max(offset, ends_[below]);
-      addresses_[value] = offset;
-      ends_[value] = round_up(offset + bytes(value), kLine);
-      top = std::max(top, ends_[value]);
-    }
-    return top;
+    return runtime::assign_offsets(plan_, space, frame_.extents, start, addresses_, ends_);
   }
 
   // Pages cost nothing until they are touched, so there is room to spare for a longer batch.

@@ -106,7 +106,7 @@ void write_run(const io::Path& folder, const Run& run) {
 // The files of the run in the folder, whether or not they exist.
 std::vector<io::Path> run_files(const io::Path& folder) {
   const io::Path path = folder / kRunFile;
-  std::vector<io::Path> files{kCheckpointFile, kModelFile};
+  std::vector<io::Path> files{kCheckpointFile, kModelFile, kHistoryFile};
   try {
     const Json json = exists(path) ? Json::parse(io::read_file(path)) : Json();
     for (const char* list : {"spec", "library", "vocabularies"}) {

@@ -14,6 +14,7 @@ namespace heed::runtime {
 inline constexpr const char* kRunFile = "run.json";
 inline constexpr const char* kModelFile = "model.safetensors";
 inline constexpr const char* kCheckpointFile = "checkpoint.safetensors";
+inline constexpr const char* kHistoryFile = "history.jsonl";
 inline constexpr int kFormatVersion = 1;
 
 // Of the training targets. They bound an output's length unless the user does.

@@ -61,6 +61,7 @@ Blocks Loop::blocks() {
 
 // The model follows from the checkpoint, so a crash between the two loses nothing.
 void Loop::save(const Weights& model) {
+  history_->sync();
   if (saved_step_ != progress_.steps) save_checkpoint(options_.out, run_, blocks(), progress_);
   save_model(options_.out, run_, model);
   saved_step_ = progress_.steps;
@@ -113,12 +114,16 @@ void Loop::step() {
   rate_ = options_.schedule.rate(progress_.steps, total) * progress_.rate_factor;
   const StepResult result = stepper_.step(batches, rate_, progress_.steps - progress_.skipped);
   timed_tokens_ += result.tokens;
-  timed_ += Clock::now() - start;
+  const std::chrono::duration<double> taken = Clock::now() - start;
+  timed_ += taken;
 
   if (result.applied) {
     progress_.skipped_in_a_row = 0;
     progress_.loss += result.loss;
     progress_.tokens += result.tokens;
+    history_->add(StepRecord{progress_.steps, progress_.epoch + 1,
+                             result.loss / static_cast<double>(result.tokens), result.tokens, rate_,
+                             taken.count()});
     return;
   }
   ++progress_.skipped;
@@ -212,6 +217,7 @@ bool Loop::between_steps() {
 
   const std::optional<Validation> validation = due ? std::optional(validate()) : std::nullopt;
   const bool improved = validation && judge(*validation);
+  if (validation) history_->add(ValidationRecord{progress_.steps, *validation, improved});
   Status report = status();
   report.validation = validation;
   progress_.reported_loss = report.train_loss;
@@ -222,6 +228,7 @@ bool Loop::between_steps() {
 }
 
 Outcome Loop::run() {
+  history_.emplace(options_.out, progress_.steps, options_.metric, data_.valid, monitor_.note);
   monitor_.started();
   saved_at_ = Clock::now();
   while (!finished()) {
@@ -248,7 +255,9 @@ Outcome Loop::close() {
   Status last = status();
   if (progress_.best_step > 0) last.validation = {progress_.best_loss, progress_.best_metric};
   if (!data_.valid.empty() && progress_.validated_step != progress_.steps) {
-    if (const Validation validation = validate(); improves(validation)) {
+    const Validation validation = validate();
+    history_->add(ValidationRecord{progress_.steps, validation, improves(validation), true});
+    if (improves(validation)) {
       last.validation = validation;
       last.best_step = progress_.steps;
     }

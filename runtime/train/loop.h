@@ -8,6 +8,7 @@
 
 #include "runtime/infer/evaluation.h"
 #include "runtime/train/checkpoint.h"
+#include "runtime/train/history.h"
 #include "runtime/train/init.h"
 #include "runtime/train/stepper.h"
 #include "runtime/train/train.h"
@@ -60,6 +61,7 @@ class Loop {
   std::vector<Dataset::Indices> plan_;  // Of the current epoch; empty until it starts.
   std::optional<Scorer> scorer_;
   std::optional<Predictor> predictor_;
+  std::optional<HistoryWriter> history_;
 
   double rate_ = 0;
   std::int64_t timed_tokens_ = 0;

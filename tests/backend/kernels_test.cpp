@@ -112,7 +112,7 @@ TEST_F(Kernels, WideLogitsAreUsedUpInScratch) {
       b_.add(b_.dot(b_.parameter("w", {2051, 7}), "nk", x, "k", "n"), b_.parameter("bias", {2051}));
   set_loss(
       b_.cross_entropy(b_.name(logits, "logits"), b_.input("id", {Element::I32, {kT}, {}}), 0.1));
-  EXPECT_THAT(runtime::listing(graph_, exact_, runtime::Listing::Loops),
+  EXPECT_THAT(ir::print(runtime::compile(graph_, exact_)->plan),
               testing::HasSubstr("%logits : f32[2051] scratch"));
   const runtime::Feed feed = random_feed(graph_, {3, {{1, 1, 1}, {60, 1, 50}}}, 8);
   const runtime::Arrays expected = reference(feed);

@@ -67,7 +67,7 @@ class Ir(Case):
         self.assertTrue(everything.endswith(self.heed("ir tiny.heed").stdout))
         self.assertNotIn("grad.", lowered)
         self.assertIn("grad.", self.heed("ir tiny.heed --after differentiate").stdout)
-        self.assertNotIn("grad.", self.heed("ir tiny.heed --mode predict").stdout)
+        self.assertNotIn("grad.", self.heed("ir tiny.heed --mode decode").stdout)
         self.refuses("the passes are lower", "ir tiny.heed --after nothing")
 
     def test_emits_each_form(self):

@@ -1,0 +1,62 @@
+// `heed fmt`: lays out files, folders of them, or stdin.
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "frontend/format.h"
+#include "runtime/show/labels.h"
+
+namespace heed::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> specs_in(const std::vector<std::string>& paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    if (!fs::is_directory(path)) {
+      files.push_back(path);
+      continue;
+    }
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
+      if (entry.is_regular_file() && entry.path().extension() == ".heed")
+        files.push_back(entry.path());
+    }
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+// Returns whether the file was in need of it.
+bool lay_out(const std::string& path, bool check) {
+  const frontend::SourceFile file = frontend::read_source(path == "-" ? "/dev/stdin" : path);
+  const std::string text = frontend::format(file);
+  if (check) {
+    if (text != file.text) result(show::printable(path) + " is not formatted");
+  } else if (path == "-") {
+    result(text);
+  } else if (text != file.text) {
+    // Writing replaces the file, which must not cost it its links or permissions.
+    const fs::perms permissions = fs::status(path).permissions();
+    io::write_file(fs::canonical(path), text);
+    fs::permissions(path, permissions);
+  }
+  return text != file.text;
+}
+
+}  // namespace
+
+int format(const Arguments& arguments) {
+  int code = 0;
+  for (const std::string& path : specs_in(arguments.folders)) {
+    try {
+      if (lay_out(path, arguments.check_only) && arguments.check_only) code = std::max(code, 1);
+    } catch (const frontend::SpecError& error) {
+      note(error.what());
+      code = 2;
+    }
+  }
+  return code;
+}
+
+}  // namespace heed::cli

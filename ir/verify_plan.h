@@ -1,0 +1,12 @@
+// Holds a plan that was read from text to its graph.
+#pragma once
+
+#include "ir/plan.h"
+
+namespace heed::ir {
+
+// Throws InternalError unless the plan's kernels, loops and buffers compute its graph. The planner
+// makes them so, but text may have been edited. The order of reads and writes is left to `verify`.
+void verify_against_graph(const Plan& plan);
+
+}  // namespace heed::ir

@@ -1,0 +1,20 @@
+// Self-contained pages. Each is its files from web/, and data that its script turns into elements.
+#pragma once
+
+#include <string>
+
+#include "runtime/inspect/stages.h"
+#include "runtime/model/engine.h"
+#include "runtime/text/records.h"
+
+namespace heed::show {
+
+// The last stage must be planned.
+std::string ir_page(const frontend::Model& model, frontend::Mode mode,
+                    const runtime::Stages& stages, const std::string& cpu);
+
+// Takes no lock, so the run may be going on. Without `test`, its samples are the history's.
+std::string report_page(const std::string& folder, const text::Source& test, std::size_t samples,
+                        runtime::Engine& engine);
+
+}  // namespace heed::show
