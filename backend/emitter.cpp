@@ -81,9 +81,12 @@ void Emitter::for_rows(Rows rows, const Point& point,
   // An index's length depends only on lower ones.
   const IndexId index = std::ranges::min(rows.list());
   const auto loop = graph_.indices[index].distinct ? &Code::loop : &Code::repeat;
-  (code_.*loop)(code_.integer(0), length(index, point), 1, [&](Int coordinate) {
-    for_rows(rows - Rows{index}, Access{point}.at(index, coordinate).point, body);
-  });
+  const bool windowed = window_ && window_->index == index;
+  const Int end = length(index, point);
+  (code_.*loop)(windowed ? window_->range.begin : code_.integer(0),
+                windowed ? min(end, window_->range.end) : end, 1, [&](Int coordinate) {
+                  for_rows(rows - Rows{index}, Access{point}.at(index, coordinate).point, body);
+                });
 }
 
 void Emitter::for_vectors(std::int64_t size, int width, const std::optional<Range>& range,
@@ -143,8 +146,7 @@ Point Emitter::follow_ancestors(const Buffer& layout, Point point) {
 Int Emitter::row_address(Value value, const Point& wanted) {
   const Buffer& layout = buffer(value);
   const Point point = follow_ancestors(layout, wanted);
-  Int address =
-      layout.whole_rows ? base_address(value) + whole_row_ * layout.row_bytes : base_address(value);
+  Int address = base_address(value);
   Int stride = code_.integer(layout.row_bytes);
   const std::vector<IndexId> order = layout.rows.list();
   for (auto index = order.rbegin(); index != order.rend(); ++index) {
@@ -152,7 +154,7 @@ Int Emitter::row_address(Value value, const Point& wanted) {
     address = address + (ring ? point.at(*index) & 1 : point.at(*index)) * stride;
     stride = ring ? stride * 2 : stride * extent(*index);
   }
-  return address;
+  return layout.whole_rows ? address + whole_row_ * stride : address;
 }
 
 void Emitter::pad_rows(const Point& point) {

@@ -43,6 +43,12 @@ struct Range {
   Int end;
 };
 
+// The part of one index that loops over rows are confined to.
+struct Window {
+  ir::IndexId index = 0;
+  Range range;
+};
+
 class Emitter {
  public:
   // `code` is a kernel: its parameters are the frame, the task and the scratch memory.
@@ -64,6 +70,10 @@ class Emitter {
   Range own_points();
   // Which of the rows in a whole_rows buffer is meant from here on.
   void set_whole_row(Int row) { whole_row_ = row; }
+  void set_window(const std::optional<Window>& window) { window_ = window; }
+  const std::optional<Window>& window() const { return window_; }
+  // The longest that the index runs in this batch.
+  Int extent(ir::IndexId index);
 
   // How far `index` runs at this point.
   Int length(ir::IndexId index, const Point& point);
@@ -106,7 +116,6 @@ class Emitter {
   using Key = std::tuple<ir::Value, std::vector<std::pair<llvm::Value*, std::int64_t>>, int, int>;
 
   Int once(std::size_t offset, bool is_address);
-  Int extent(ir::IndexId index);
   Int position(ir::IndexId index);
   Point follow_ancestors(const ir::Buffer& layout, Point point);
   Key key(ir::Value value, const Access& access);
@@ -124,6 +133,7 @@ class Emitter {
   const ir::Kernel& kernel_;
   ir::Grid grid_;
   Int whole_row_;
+  std::optional<Window> window_;
   std::map<std::size_t, Int> fields_;
   std::map<ir::Value, Int> bases_;
   std::map<Key, Lanes> known_;

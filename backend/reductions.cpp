@@ -259,6 +259,14 @@ class Reducer {
         node_.type.shape[axis], std::bit_floor<std::uint64_t>(std::min<std::int64_t>(room, 8))));
   }
 
+  // In a window over summed rows, the sum of the earlier windows is waiting in the result.
+  void finish(const Contraction& c, const Access& access, Lanes sum) {
+    if (const auto& window = e_.window(); window && c.over.has(window->index)) {
+      sum = code_.select(equal(window->range.begin, 0), sum, add(e_.load(value_, access), sum));
+    }
+    e_.put(value_, access, sum);
+  }
+
   void contract() {
     const Contraction c(e_.graph(), node_);
     const int lane_axis = c.lane_axis(c.kept);
@@ -290,10 +298,10 @@ class Reducer {
       const auto totals = accumulate(c.summed_shape, c.lane_axis(c.summed), c.over, result.count,
                                      group, c.sums ? 0 : -kInfinity, step);
       if (folds)
-        return e_.put(value_, {result.point, result.features, group > 1 ? axis : -1, group},
+        return finish(c, {result.point, result.features, group > 1 ? axis : -1, group},
                       fold(totals, combine));
       for (int member = 0; member < group; ++member)
-        e_.put(value_, of_member(member), totals[0][member]);
+        finish(c, of_member(member), totals[0][member]);
     });
   }
 

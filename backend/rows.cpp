@@ -63,6 +63,43 @@ void share_features(Emitter& e, std::int64_t work) {
   e.set_grid({.columns = tasks});
 }
 
+// Takes a few rows through each sweep together. A contraction along a sequence does so a window at
+// a time, which stays in the L1 cache for all of them.
+void take_rows_together(Emitter& e) {
+  constexpr std::int64_t kTogether = 8;
+  constexpr std::int64_t kWindow = 32;
+  const Kernel& kernel = e.kernel();
+  Code& code = e.code();
+  e.set_grid(
+      {.rows = kernel.region.rows, .by_example = true, .block = kTogether, .unit = kTogether});
+  const Range own = e.own_points();
+  const auto for_own_rows = [&](const std::function<void(const Point&)>& body) {
+    code.repeat(own.begin, own.end, 1, [&](Int number) {
+      e.set_whole_row(number - own.begin);
+      body(e.point(number));
+    });
+  };
+  for_own_rows([&](const Point& point) { e.pad_rows(point); });
+  for (const Sweep& sweep : kernel.sweeps) {
+    const Node& node = e.graph()[sweep.items[0].value];
+    const auto* dot = node.as<op::Dot>();
+    const Rows along =
+        dot != nullptr ? (node.type.rows | dot->over) - kernel.region.rows - kernel.bound : Rows{};
+    if (along.size() != 1) {
+      for_own_rows([&](const Point& point) { emit_sweep(e, sweep, point); });
+      continue;
+    }
+    const IndexId index = along.list()[0];
+    code.repeat(code.integer(0), e.extent(index), kWindow, [&](Int first) {
+      e.set_window(Window{index, {first, first + kWindow}});
+      for_own_rows([&](const Point& point) {
+        code.when(first < e.length(index, point), [&] { emit_sweep(e, sweep, point); });
+      });
+    });
+    e.set_window({});
+  }
+}
+
 }  // namespace
 
 void emit_sweep(Emitter& e, const Sweep& sweep, const Point& point,
@@ -91,6 +128,8 @@ void generate_rows(Emitter& e) {
       reads_other_rows |= !(rows | kernel.bound).covers(e.graph()[operand].type.rows);
   }
   if (rows.empty()) return share_features(e, work);
+  if (std::ranges::any_of(kernel.writes, [&](Value value) { return e.buffer(value).whole_rows; }))
+    return take_rows_together(e);
 
   // Rows go in memory order, unless those of one example all read the same other rows.
   const std::int64_t block = std::clamp<std::int64_t>(kTaskElements / work, 1, 256);

@@ -129,6 +129,7 @@ int opt(const Arguments& arguments) {
   }
   runtime::CompileOptions how = arguments.compile_options(runtime::Precision::F32);
   how.gradients = std::ranges::count(options.passes, "differentiate") != 0;
+  how.long_sequences = std::ranges::count(options.passes, "recompute") != 0;
   how.beams = options.mode == frontend::Mode::Predict;
   const passes::Options settings = runtime::pass_options(how);
   for (const std::string& name : options.passes) runtime::run_stage(stages, name, settings);

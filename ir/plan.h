@@ -15,7 +15,8 @@ namespace heed::ir {
 // The columns of a packed matrix are padded to this, a multiple of every back end's panel width.
 inline constexpr std::int64_t kPackedColumns = 64;
 
-// A product that is followed by more sweeps makes this many whole rows at a time.
+// The most rows that a kernel takes through each sweep together, as a product that is followed by
+// more sweeps does.
 inline constexpr std::int64_t kWholeRows = 48;
 
 // One row of features for each point of `rows`, in the order of Rows::list. Rows beyond an

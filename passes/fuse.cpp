@@ -24,8 +24,9 @@ std::optional<IndexId> softmax_index(const Node& node) {
 
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph)
+  Fuser(const Graph& graph, const Options& options)
       : graph_(choose_stored(graph)),
+        local_(options.long_sequences ? choose_local(graph_) : std::vector<bool>(graph_.size())),
         result_(graph_),
         reads_(graph_.size()),
         renamed_(graph_.size(), kUnplaced) {}
@@ -238,6 +239,7 @@ class Fuser {
   // Copies a node into the kernel, after the unstored nodes that it is computed from.
   Value copy(Kernel& kernel, Value value) {
     Node node = graph_[value];
+    node.stored |= local_[value];
     const bool is_carry = node.is<op::Carry>();
     for (std::size_t i = 0; i < (is_carry ? 1 : node.operands.size()); ++i) {
       const Value operand = node.operands[i];
@@ -252,7 +254,8 @@ class Fuser {
     return append(node);
   }
 
-  const Graph graph_;
+  Graph graph_;
+  std::vector<bool> local_;
   Graph result_;
   std::vector<std::vector<Read>> reads_;
   std::vector<bool> is_score_;
@@ -264,6 +267,6 @@ class Fuser {
 
 }  // namespace
 
-Graph fuse(const Graph& graph, const Options&) { return Fuser(graph).run(); }
+Graph fuse(const Graph& graph, const Options& options) { return Fuser(graph, options).run(); }
 
 }  // namespace heed::passes

@@ -27,6 +27,9 @@ ir::Graph distinct(const ir::Graph& graph, const Options& options);
 // Reverse-mode differentiation.
 ir::Graph differentiate(const ir::Graph& graph, const Options& options);
 
+// For long sequences, takes each softmax apart, so that its weights need not be stored.
+ir::Graph recompute(const ir::Graph& graph, const Options& options);
+
 // Recasts contractions as matrix products over packed, and perhaps rounded, operands.
 ir::Graph form_products(const ir::Graph& graph, const Options& options);
 

@@ -21,6 +21,8 @@ std::span<const Pass> pipeline() {
       Pass{"distinct", distinct, "Projects an embedding once for each distinct token"},
       Pass{"differentiate", differentiate, "Adds the gradient of the loss"},
       Pass{"simplify", simplify, "Folds again, over the gradient"},
+      Pass{"recompute", recompute,
+           "For long sequences, lets attention's weights be computed again"},
       Pass{"products", form_products, "Recasts contractions as matrix products of packed weights"},
       Pass{"distribute", distribute,
            "Makes a loop of each recurrence, and leaves all else outside"},

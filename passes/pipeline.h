@@ -20,6 +20,8 @@ struct Options {
   bool beams = false;
   // What matrix products multiply: F32, BF16 or, without gradients, I8.
   ir::Element operands = ir::Element::F32;
+  // Trades arithmetic for memory that is linear in the lengths, in attention outside loops.
+  bool long_sequences = false;
   // If given, passes add to it what they decide that the final graph will not show.
   Remarks* remarks = nullptr;
 };

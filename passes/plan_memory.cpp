@@ -75,6 +75,16 @@ class MemoryPlanner {
     });
   }
 
+  // A kernel that computes pairwise values for itself reads a whole sequence for each of its rows,
+  // so several rows should share each piece of it.
+  bool takes_rows_together(const Kernel& kernel) const {
+    return kernel.region.kind == Region::Kind::Fused &&
+           std::ranges::any_of(kernel.sweeps, [&](const Sweep& sweep) {
+             return !(kernel.region.rows | kernel.bound)
+                         .covers(graph_[sweep.items[0].value].type.rows);
+           });
+  }
+
   Buffer buffer_for(Value value) const {
     const Rows rows = graph_[value].type.rows;
     const Kernel& kernel = plan_.kernels[home_[value].kernel];
@@ -88,7 +98,9 @@ class MemoryPlanner {
         })) {
       return {.space = Buffer::Space::Scratch,
               .rows = rows - kernel.region.rows - kernel.bound,
-              .whole_rows = kernel.region.kind == Region::Kind::Product && home_[value].sweep == 0};
+              .whole_rows = kernel.region.kind == Region::Kind::Product
+                                ? home_[value].sweep == 0
+                                : takes_rows_together(kernel)};
     }
 
     Buffer buffer{Buffer::Space::Arena, rows};

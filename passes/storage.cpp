@@ -147,6 +147,40 @@ Graph choose_stored(Graph graph) {
   return graph;
 }
 
+bool is_pairwise(const Graph& graph, const Node& node) {
+  const std::vector<IndexId> lengths = (node.type.rows - Rows{kBatch}).list();
+  return lengths.size() == 2 && !graph.indices[lengths[1]].parent;
+}
+
+std::vector<bool> choose_local(Graph& graph) {
+  const auto is_row_program = [&](Value value) {
+    const Node& node = graph[value];
+    return !node.type.rows.empty() && !node.is<op::Pack, op::Softmax, op::SoftmaxGrad>() &&
+           !graph.is_product(node) && std::ranges::none_of(graph.regions, [&](const Region& scan) {
+             return scan.contains(value);
+           });
+  };
+  std::vector<bool> local(graph.size());
+  for (Value value = 0; value < graph.size(); ++value) {
+    local[value] = graph[value].stored && is_pairwise(graph, graph[value]) &&
+                   is_row_program(value) &&
+                   std::ranges::count(graph.outputs, value, &Output::value) == 0;
+  }
+  // Readers come later, but for carries, which do not stay in their row.
+  for (Value value = graph.size(); value-- > 0;) {
+    if (!graph[value].stored) continue;
+    const bool can_host = is_row_program(value) &&
+                          (local[value] || (graph[value].type.rows - Rows{kBatch}).size() < 2);
+    for (const Read& read : reads_of(graph, value)) {
+      if (!can_host || !read.stays_in_row() ||
+          !graph[read.source].type.rows.covers(graph[value].type.rows))
+        local[read.source] = false;
+    }
+  }
+  for (Value value = 0; value < graph.size(); ++value) graph.nodes[value].stored &= !local[value];
+  return local;
+}
+
 std::vector<Read> reads_of(const Graph& graph, Value value) {
   ReadFinder finder(graph);
   for (std::size_t i = 0; i < graph[value].operands.size(); ++i)

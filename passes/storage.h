@@ -11,6 +11,13 @@ namespace heed::passes {
 // Sets Node::stored throughout a distributed graph.
 ir::Graph choose_stored(ir::Graph graph);
 
+// Whether the value has two whole lengths among its rows, as attention's scores do.
+bool is_pairwise(const ir::Graph& graph, const ir::Node& node);
+
+// Unmarks the stored pairwise values that every reader could compute for its own rows, and returns
+// which. Each kernel then stores a copy of its own, in scratch memory.
+std::vector<bool> choose_local(ir::Graph& graph);
+
 struct Read {
   ir::Value source = 0;
   ir::Rows shifted;       // Read one position away along these, by a carry.

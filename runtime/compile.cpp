@@ -18,7 +18,8 @@ passes::Options pass_options(const CompileOptions& options) {
   return {.gradients = options.gradients,
           .input_gradients = options.input_gradients,
           .beams = options.beams,
-          .operands = operands.at(static_cast<std::size_t>(options.precision))};
+          .operands = operands.at(static_cast<std::size_t>(options.precision)),
+          .long_sequences = options.long_sequences};
 }
 
 std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options) {

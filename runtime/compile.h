@@ -19,7 +19,8 @@ enum class Precision : std::uint8_t { Auto, F32, BF16, Int8 };
 struct CompileOptions {
   bool gradients = false;
   bool input_gradients = false;
-  bool beams = false;  // See passes::Options.
+  bool beams = false;           // See passes::Options.
+  bool long_sequences = false;  // The same.
   Precision precision = Precision::Auto;
   std::string cpu;    // Empty for the host.
   std::string cache;  // A folder for object code, such as default_cache_folder(); empty for none.

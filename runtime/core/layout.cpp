@@ -9,11 +9,11 @@ using namespace ir;
 
 std::int64_t buffer_bytes(const Plan& plan, Value value, Extents extents) {
   const Buffer& buffer = plan.buffers.at(value);
-  if (buffer.whole_rows) return kWholeRows * buffer.row_bytes;
   std::int64_t rows = 1;
   for (IndexId index = 0; index < plan.graph.indices.size(); ++index) {
     if (buffer.rows.has(index)) rows *= buffer.ring.has(index) ? 2 : extents[index];
   }
+  if (buffer.whole_rows) return kWholeRows * rows * buffer.row_bytes;
   // Rows are packed in pairs.
   if (plan.graph[value].is<op::Pack>() && !buffer.rows.empty()) rows = round_up(rows, 2);
   return rows * buffer.row_bytes;

@@ -10,6 +10,7 @@
 namespace heed::runtime {
 
 void Dataset::add(const Example& example) {
+  for (const text::Ids& field : example) longest_ = std::max(longest_, std::ssize(field));
   ++size_;
   fields_ = example.size();
   for (const text::Ids& ids : example) {

@@ -19,11 +19,14 @@ class Dataset {
   void add(const Example& example);
 
   std::int64_t size() const { return size_; }
+  // The most ids in any field.
+  std::int64_t longest() const { return longest_; }
   std::int64_t ids(std::int64_t example, std::size_t field) const;
   std::vector<Example> gather(const Indices& examples) const;
 
  private:
   std::int64_t size_ = 0;
+  std::int64_t longest_ = 0;
   std::size_t fields_ = 0;
   // Deques grow without copying, so the peak is the final size.
   std::deque<text::Id> ids_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -22,9 +23,10 @@ class Engine {
   const CompileOptions& options() const { return options_; }
 
   // `adjust` may change the options for this one program.
-  Executable build(const ir::Graph& graph, void (*adjust)(CompileOptions&) = nullptr) {
+  Executable build(const ir::Graph& graph,
+                   const std::function<void(CompileOptions&)>& adjust = {}) {
     CompileOptions options = options_;
-    if (adjust != nullptr) adjust(options);
+    if (adjust) adjust(options);
     Executable executable(compile(graph, options), team_);
     const std::scoped_lock lock(mutex_);
     if (profile_) profiles_.push_back(executable.start_profile());

@@ -83,7 +83,8 @@ void Loop::follow_ramps() {
   });
   if (!moved) return;
   compiled_epoch_ = progress_.epoch;
-  use(Stepper::compile(training_graph(run_, options_, compiled_epoch_), engine_));
+  use(Stepper::compile(training_graph(run_, options_, compiled_epoch_), engine_,
+                       data_.train.longest()));
 }
 
 void Loop::plan_epoch() {

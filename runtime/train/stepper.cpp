@@ -76,8 +76,11 @@ int Stepper::copies(const TrainOptions& options) {
   return 7 + (options.accumulate > 1 ? 1 : 0) + (options.average > 0 ? 1 : 0);
 }
 
-Executable Stepper::compile(const ir::Graph& graph, Engine& engine) {
-  return engine.build(graph, [](CompileOptions& options) { options.gradients = true; });
+Executable Stepper::compile(const ir::Graph& graph, Engine& engine, std::int64_t longest) {
+  return engine.build(graph, [&](CompileOptions& options) {
+    options.gradients = true;
+    options.long_sequences = longest >= kLongSequence;
+  });
 }
 
 Stepper::Stepper(const Run& run, const TrainOptions& options, Engine& engine)

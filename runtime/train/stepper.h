@@ -36,7 +36,9 @@ class Stepper {
 
   // How many copies of the parameters training holds.
   static int copies(const TrainOptions& options);
-  static Executable compile(const ir::Graph& graph, Engine& engine);
+  // From this length on, attention's weights take more memory than all else, and are not kept.
+  static constexpr std::int64_t kLongSequence = 400;
+  static Executable compile(const ir::Graph& graph, Engine& engine, std::int64_t longest);
 
   Weights& weights() { return weights_; }
   // What is validated and saved: the average, if one is kept.

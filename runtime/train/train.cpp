@@ -116,7 +116,7 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
 
   // The first step waits for the compiler, so the corpus and the weights are made ready meanwhile.
   auto program = std::async(std::launch::async, Stepper::compile, training_graph(run, options, 0),
-                            std::ref(engine));
+                            std::ref(engine), 0);
   const TrainingData data = corpus.encode(run.codec, monitor.note);
   run.target_lengths = data.target_lengths;
   check_validation(run, options, data);
@@ -128,7 +128,10 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
   } else {
     loop.initialise(init);
   }
-  loop.use(program.get());
+  const std::int64_t longest = data.train.longest();
+  loop.use(longest < Stepper::kLongSequence
+               ? program.get()
+               : Stepper::compile(training_graph(run, options, 0), engine, longest));
   // The weights of --init may have come from this very folder, and must not vanish with the run
   // that held them.
   const bool keeps_weights = !options.init.path.empty() && fs::exists(folder / kModelFile);

@@ -134,6 +134,22 @@ TEST_F(Kernels, ProductsOfBytes) {
   EXPECT_TRUE(agree(native, run(feed, {.precision = Precision::Int8, .cpu = "x86-64"}), 1e-6));
 }
 
+TEST_F(Kernels, LongSelfAttentionRecomputesItsWeights) {
+  const IndexId other = graph_.add_index("s", 0);
+  const Value queries = b_.input("x", {Element::F32, {kS}, {4, 5}});
+  const Value keys = b_.rename(b_.mul(queries, b_.parameter("w", {4, 5})), {{kS, other}});
+  const Value weights =
+      b_.dropout(b_.softmax(b_.dot(queries, "hk", keys, "hk", "h"), other), 0.1, {});
+  set_loss(b_.map(Function::Sin, {b_.dot(weights, "h", keys, "hk", "hk", {other})}));
+  runtime::CompileOptions options = exact_;
+  options.long_sequences = true;
+  const auto compiled = runtime::compile(graph_, options);
+  for (const auto& [value, buffer] : compiled->plan.buffers)
+    EXPECT_FALSE(buffer.rows.covers({kS, other}));
+  const runtime::Feed feed = random_feed(graph_, {3, {{70, 1, 33}, {1, 1, 1}}}, 10);
+  EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, team_), reference(feed), 1e-5));
+}
+
 TEST_F(Kernels, SaturatedScoresAndLogits) {
   const Value memory = b_.input("memory", {Element::F32, {kS}, {19}});
   const Value query = b_.input("query", {Element::F32, {kT}, {19}});

@@ -50,6 +50,20 @@ TEST_P(CompiledRandomPrograms, MatchTheInterpreterInF32) {
   }
 }
 
+TEST(LongSequences, RandomProgramsMatchTheInterpreter) {
+  runtime::Team team(2);
+  for (const std::uint32_t seed : seeds(30)) {
+    SCOPED_TRACE(seed);
+    const ir::Graph graph = random_program(seed);
+    const auto compiled = runtime::compile(
+        graph, {.gradients = true, .long_sequences = true, .precision = Precision::F32});
+    const runtime::Feed feed = random_feed(graph, seed);
+    EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, team),
+                      runtime::interpret(passes::unoptimised(graph, {.gradients = true}), feed),
+                      1e-4));
+  }
+}
+
 // The interpreter rounds where the optimised graph says to, so only a near tie rounds differently.
 TEST_P(CompiledRandomPrograms, MatchTheInterpreterInBf16) {
   for (const std::uint32_t number : seeds(15)) {
