@@ -50,23 +50,16 @@ def peer(script: str, *arguments: object) -> list[str]:
 
 def run(command: list[str], environment: dict[str, str] | None = None) -> tuple[list[str], float]:
     """Returns the lines of output, and the process's peak memory in MB."""
-    with (
-        tempfile.TemporaryFile("w+") as errors,
-        subprocess.Popen(
-            command,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            text=True,
-            env=os.environ | (environment or {}),
-        ) as process,
-    ):
-        assert process.stdout
-        lines = process.stdout.readlines()
-        _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            errors.seek(0)
-            raise SystemExit(f"{' '.join(command)} failed:\n{errors.read()}")
-    return lines, usage.ru_maxrss / 1024
+    # A child's peak starts at its parent's, so the parent must be something small.
+    done = subprocess.run(
+        ["/usr/bin/time", "-f", "%M", *command],
+        capture_output=True,
+        text=True,
+        env=os.environ | (environment or {}),
+    )
+    if done.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
+    return done.stdout.splitlines(), int(done.stderr.split()[-1]) / 1024
 
 
 class Arena:
@@ -88,15 +81,14 @@ class Arena:
             ROOT.glob(f"models/{case.model}.heed"), ROOT / f"tests/models/specs/{case.model}.heed"
         )
         text = spec.read_text("utf-8")
-        # The peers' transformer is untied and unsmoothed.
         settings = {
             "Embed": case.embed,
             "Hidden": case.hidden,
             "drop": case.drop,
             "teacher_forcing": case.forcing,
-            "tied": "false",
-            "label_smoothing": 0,
         }
+        if case.drop == 0:  # The grid's transformer is untied and unsmoothed.
+            settings |= {"tied": 0, "label_smoothing": 0}
         flags: list[object] = [spec]
         for name, value in settings.items():
             flags += ["--set", f"{name}={value}"] if f" {name} = " in text else []

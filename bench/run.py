@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import functools
 import json
 import os
 import statistics
@@ -54,10 +55,25 @@ def limit(field: Arena, peak: float) -> float:
     return peak / 6 / (source * sum(len(line) + 1 for line in text.src) / text.tokens + target)
 
 
+@functools.cache
+def peaks() -> dict[str, float]:
+    """Operations a second, in each precision that the processor multiplies natively."""
+    return json.loads(run([str(HEED.with_name("peak"))])[0][0])
+
+
+def native() -> str:
+    return "bf16" if "bf16" in peaks() else "f32"
+
+
+def pytorch(case: Case) -> list[str]:
+    """Only small products can be faster in f32 than in native bf16."""
+    small = case.hidden < 256 or case.batch < 16
+    return sorted({f"PyTorch {native()}", *["PyTorch f32"] * small})
+
+
 def grid(precision: str, every_peer: bool) -> None:
-    peaks = json.loads(run([str(HEED.with_name("peak"))])[0][0])
-    lowest = "bf16" if precision == "auto" and "bf16" in peaks else "f32"
-    print(f"Peak: {peaks[lowest] / 1e9:,.0f} GFLOP/s in {lowest}.\n")
+    lowest = native() if precision == "auto" else precision
+    print(f"Peak: {peaks()[lowest] / 1e9:,.0f} GFLOP/s in {lowest}.\n")
     head(
         "Model",
         "Embed, Hidden, batch",
@@ -69,14 +85,14 @@ def grid(precision: str, every_peer: bool) -> None:
     )
     ratios = []
     for case in GRID:
-        names = [f"PyTorch {lowest}"]
+        names = pytorch(case) if precision == "auto" else ["PyTorch f32"]
         if every_peer:
-            names += [f"torch.compile {lowest}"] + ["PyTorch f32"] * (lowest != "f32")
+            names += [f"torch.compile {lowest}"]
             names += ["JAX f32"] * (case.model in RECURRENT)
         with arena(case) as field:
             ours, theirs = field.heed("--precision", precision), field.fastest(names)
         ratios.append(ours.tokens_per_s / theirs.tokens_per_s)
-        share = f"{ours.tokens_per_s / limit(field, peaks[lowest]):.0%}"
+        share = f"{ours.tokens_per_s / limit(field, peaks()[lowest]):.0%}"
         row(
             case.model,
             sizes(case),
@@ -94,9 +110,7 @@ def compare(cases: list[tuple[str, Case]]) -> list[float]:
     ratios = []
     for label, case in cases:
         with arena(case) as field:
-            # Only small products are faster in f32.
-            small = case.hidden < 256 or case.batch < 16
-            ours, theirs = field.heed(), field.fastest(["PyTorch bf16"] + ["PyTorch f32"] * small)
+            ours, theirs = field.heed(), field.fastest(pytorch(case))
         ratios.append(ours.tokens_per_s / theirs.tokens_per_s)
         row(
             case.model,
@@ -164,11 +178,11 @@ def lengths() -> None:
 
 
 def machine() -> None:
-    head("bahdanau_gru", "Heed", "PyTorch bf16", "Ratio")
+    head("bahdanau_gru", "Heed", "PyTorch", "Ratio")
     with arena(Case("bahdanau_gru")) as field, tempfile.TemporaryDirectory() as cache:
         cold, theirs, warm = (
             field.heed(cache=cache),
-            field.peer("PyTorch bf16"),
+            field.peer(f"PyTorch {native()}"),
             field.heed(cache=cache),
         )
         row("peak memory, MB", cold.peak_mb, theirs.peak_mb, f"{cold.peak_mb / theirs.peak_mb:.0%}")
@@ -193,7 +207,7 @@ def machine() -> None:
                 row(
                     "beside a busy process",
                     field.heed().tokens_per_s,
-                    field.peer("PyTorch bf16").tokens_per_s,
+                    field.peer(f"PyTorch {native()}").tokens_per_s,
                     "",
                 )
             finally:
@@ -276,6 +290,9 @@ def decoders(model: str, beam: int, batch: int, int8: bool) -> tuple[Decoding, D
     subprocess.run(ours, input=b"", check=True)  # Fills the object cache.
     if model == "transformer":
         precision = "int8" if int8 else "f32"
+        subprocess.run(
+            peer("ct2_decode.py", *flags, precision), input=b"", check=True
+        )  # Converts it.
         # Batches may also go to one worker a core; a single sentence cannot.
         workers = [1, len(os.sched_getaffinity(0))] if batch > 1 else [1]
         peers = [

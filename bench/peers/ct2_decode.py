@@ -1,7 +1,6 @@
 """Translates with CTranslate2, over the weights of a `transformer.heed` that Heed trained."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import ctranslate2
@@ -60,14 +59,16 @@ def main() -> None:
     parser = decoding_flags(__doc__)
     parser.add_argument("--workers", type=int, default=1, help="batches translated at once")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as converted:
-        convert(args.folder, converted)
-        translator = ctranslate2.Translator(
-            converted,
-            compute_type="int8" if args.precision == "int8" else "float32",
-            inter_threads=args.workers,
-            intra_threads=len(os.sched_getaffinity(0)) // args.workers,
-        )
+    converted = args.folder / "ctranslate2"
+    if not converted.exists():
+        converted.mkdir()
+        convert(args.folder, str(converted))
+    translator = ctranslate2.Translator(
+        str(converted),
+        compute_type="int8" if args.precision == "int8" else "float32",
+        inter_threads=args.workers,
+        intra_threads=len(os.sched_getaffinity(0)) // args.workers,
+    )
 
     def translate(lines: list[str]) -> list[str]:
         results = translator.translate_batch(
