@@ -76,7 +76,7 @@ void put(std::string& out, const T& value) {
 template <class T>
 T take(llvm::StringRef& in) {
   T value;
-  std::memcpy(&value, in.data(), sizeof value);
+  std::memcpy(&value, in.bytes_begin(), sizeof value);
   in = in.drop_front(sizeof value);
   return value;
 }

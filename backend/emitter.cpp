@@ -148,11 +148,12 @@ Int Emitter::row_address(Value value, const Point& wanted) {
   const Point point = follow_ancestors(layout, wanted);
   Int address = base_address(value);
   Int stride = code_.integer(layout.row_bytes);
-  const std::vector<IndexId> order = layout.rows.list();
-  for (auto index = order.rbegin(); index != order.rend(); ++index) {
-    const bool ring = layout.ring.has(*index);
-    address = address + (ring ? point.at(*index) & 1 : point.at(*index)) * stride;
-    stride = ring ? stride * 2 : stride * extent(*index);
+  std::vector<IndexId> inner_first = layout.rows.list();
+  std::ranges::reverse(inner_first);
+  for (const IndexId index : inner_first) {
+    const bool ring = layout.ring.has(index);
+    address = address + (ring ? point.at(index) & 1 : point.at(index)) * stride;
+    stride = ring ? stride * 2 : stride * extent(index);
   }
   return layout.whole_rows ? address + whole_row_ * stride : address;
 }

@@ -110,6 +110,7 @@ void ir_flags(const Flags& f, Arguments& a) {
   f.flag("--passes", a.ir.list, "List the passes");
   CLI::Option* after = f.text("--after", "PASS", a.ir.after, "Stop after this pass");
   f.flag("--source", a.ir.source, "Put source lines above the values that they became");
+  f.flag("--long", a.long_sequences, "The program that training on long sequences runs");
   listing_flags(f, a, true);
   after->excludes("--all");
 }
@@ -435,6 +436,17 @@ class Parser {
   std::string config_;
 };
 
+void protect_inputs(const Arguments& a) {
+  for (const Strings& paths : {Strings{a.spec, a.run.weights}, a.run.inputs, a.test.paths}) {
+    for (const std::string& path : paths) {
+      if (std::error_code ignored; std::filesystem::equivalent(path, a.out, ignored) &&
+                                   std::filesystem::is_regular_file(path)) {
+        throw UserError(fmt::format("--out would replace an input, {}", path));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 bool Arguments::coloured() const {
@@ -451,6 +463,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   Parser first;
   if (!first.parse(words)) return std::nullopt;
   const Strings configured = first.configured();
+  protect_inputs(first.arguments());
   if (configured.empty()) return first.arguments();
 
   // After the spec, which a list of files would swallow; and before the command line's own --set.

@@ -41,6 +41,7 @@ struct Arguments {
   std::string cpu;
   bool json = false;
   bool profile = false;
+  bool long_sequences = false;
   std::string out;
 
   std::optional<bool> colour;  // By default, if stdout is a terminal.
@@ -64,7 +65,8 @@ struct Arguments {
   runtime::Spec read_spec() const;
   runtime::CompileOptions compile_options(
       runtime::Precision usual = runtime::Precision::Auto) const {
-    return {.precision = precision.value_or(usual),
+    return {.long_sequences = long_sequences,
+            .precision = precision.value_or(usual),
             .cpu = cpu,
             .cache = runtime::default_cache_folder()};
   }

@@ -69,9 +69,17 @@ std::string summary(const runtime::Costs& costs, const frontend::Interface& inte
 
 int explain(const Arguments& arguments) {
   const IrOptions& options = arguments.ir;
+  if (arguments.workload.beam > 1 && options.mode != frontend::Mode::Predict)
+    throw UserError("--beam goes with --mode decode");
   const frontend::Model model = with_warnings(arguments.read_spec().check());
+  runtime::CompileOptions how = arguments.compile_options();
+  const auto lengths = arguments.workload.shape(model.graph(options.mode)).lengths;
+  how.long_sequences =
+      options.mode == frontend::Mode::Train && std::ranges::any_of(lengths, [](const auto& each) {
+        return each[0] >= runtime::kLongSequence;
+      });
   const runtime::Stages stages =
-      runtime::compile_stages(model, options.mode, arguments.compile_options(), options.disabled);
+      runtime::compile_stages(model, options.mode, how, options.disabled);
   const ir::Plan& plan = stages.back().program;
   runtime::Costs costs = runtime::planned_costs(plan, model.interface(), arguments.workload);
   const auto sources = runtime::source_lines(model, plan.graph);

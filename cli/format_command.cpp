@@ -36,8 +36,10 @@ bool lay_out(const std::string& path, bool check) {
   } else if (path == "-") {
     result(text);
   } else if (text != file.text) {
-    // Writing replaces the file, which must not cost it its links or permissions.
+    // Writing replaces the file, which must not cost it a symbolic link or its permissions.
     const fs::perms permissions = fs::status(path).permissions();
+    if ((permissions & fs::perms::owner_write) == fs::perms::none)
+      throw UserError(path + " is read-only");
     io::write_file(fs::canonical(path), text);
     fs::permissions(path, permissions);
   }

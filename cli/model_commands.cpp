@@ -45,7 +45,7 @@ void for_each_group(std::int64_t batch,
 Strings plotted(const runtime::Run& run, const Arguments& arguments) {
   if (arguments.plot != "-" && !arguments.plot.ends_with(".svg"))
     throw UserError("--plot takes a file that ends in .svg, or - for the terminal");
-  const Strings drawable = show::drawable_watches(run, true);
+  Strings drawable = show::drawable_watches(run, true);
   if (drawable.empty()) throw UserError("--plot needs a `watch` on attention weights");
   if (arguments.watched == Strings{"all"}) return drawable;
   for (const std::string& name : arguments.watched) {
@@ -107,6 +107,8 @@ std::string evaluation_text(const runtime::Evaluation& evaluation, frontend::Tas
 }  // namespace
 
 int translate(const Arguments& arguments) {
+  if (arguments.json && arguments.plot == "-")
+    throw UserError("--plot - would draw among the JSON lines; give it a file");
   const bool json = arguments.json || (!arguments.watched.empty() && arguments.plot.empty());
   const bool n_best = arguments.predict.search.n_best > 1;
   std::optional<text::LineReader> prefixes;
@@ -185,11 +187,6 @@ int score(const Arguments& arguments) {
 }
 
 int eval(const Arguments& arguments) {
-  for (const std::string& path : arguments.test.paths) {
-    if (std::error_code ignored; std::filesystem::equivalent(path, arguments.out, ignored)) {
-      throw UserError(fmt::format("--out would replace the test text, {}", path));
-    }
-  }
   const std::vector<Trained> models = load_models(arguments);
   const runtime::Run& run = models[0].run;
   const std::vector<text::Record> records =
@@ -225,6 +222,7 @@ int report(const Arguments& arguments) {
   const io::Path path =
       arguments.out.empty() ? io::Path(folder) / "report.html" : io::Path(arguments.out);
   runtime::Engine engine(arguments.threads, arguments.compile_options());
+  if (io::Path(path).extension() != ".html") throw UserError("a report's file must end in .html");
   io::write_file(path, show::report_page(folder, arguments.test, arguments.samples, engine));
   result(show::printable(path.string()));
   return 0;

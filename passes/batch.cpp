@@ -48,10 +48,10 @@ Graph batch(const Graph& graph, const Options& options) {
   }
   Builder builder(result);
   for (Output& output : result.outputs) {
-    const Node node = result[output.value];
-    builder.locate(node.where);
-    output.value = output.total ? builder.name(builder.sum(output.value, {kBatch}), output.name)
-                                : builder.expand(output.value, levels, node.type.shape);
+    builder.locate(result[output.value].where);
+    output.value = output.total
+                       ? builder.name(builder.sum(output.value, {kBatch}), output.name)
+                       : builder.expand(output.value, levels, builder.type(output.value).shape);
     output.total = false;
   }
   return result;

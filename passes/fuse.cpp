@@ -112,12 +112,13 @@ class Fuser {
 
   // Running products early leaves longer stretches between them to fuse. Values without rows, such
   // as a sum of biases, go earlier still, since a product's epilogue may want them. The terms of a
-  // score wait for each other, so as to share their softmax's kernel.
+  // score wait for each other, so as to share their softmax's kernel, and a slice is not worth a
+  // kernel of its own.
   std::list<Item>::iterator pick(std::list<Item>& items) const {
     const auto urgency = [&](const Item& item) {
       const Node& node = graph_[item.value];
       if (item.scan) return 0;
-      if (is_score_[item.value]) return -1;
+      if (is_score_[item.value] || node.is<op::Slice>()) return -1;
       if (node.type.rows.empty() && node.is<op::Pack>() && item.waits_for == last_waited_for_)
         return 3;
       if (node.type.rows.empty() && (node.is_pointwise() || node.is<op::Pack>())) return 2;
@@ -187,7 +188,7 @@ class Fuser {
     const bool elementwise = in_place && node.is_pointwise() &&
                              node.type.shape == first.type.shape &&
                              node.type.rows == first.type.rows;
-    if (graph_.is_product(first) && !(keeps_whole_rows(first) && !softmax_index(node)))
+    if (graph_.is_product(first) && (!keeps_whole_rows(first) || softmax_index(node)))
       return follows && elementwise;
     if (!follows && !shares_input(kernel, value)) return false;
     if (kernel.parallel.empty()) return elementwise && first.is_pointwise();

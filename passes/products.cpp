@@ -38,7 +38,8 @@ class ProductBuilder {
                                 is_permutation(columns, dot.to);
     const bool sums_rows = rows(left) == dot.over && rows(right) == dot.over &&
                            is_permutation(left.labels + right.labels, dot.to);
-    if (columns.empty() || !(applies_weight || (sums_rows && element_ != Element::I8))) return {};
+    const bool has_form = applies_weight || (sums_rows && element_ != Element::I8);
+    if (columns.empty() || !has_form) return {};
 
     const Value x = flat(left, {left.labels});
     Value product = 0;

@@ -16,6 +16,9 @@ namespace heed::runtime {
 
 enum class Precision : std::uint8_t { Auto, F32, BF16, Int8 };
 
+// From this length on, attention's weights take more memory in training than all else.
+inline constexpr std::int64_t kLongSequence = 400;
+
 struct CompileOptions {
   bool gradients = false;
   bool input_gradients = false;

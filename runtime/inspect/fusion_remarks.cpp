@@ -137,12 +137,15 @@ class FusionReader {
   Value product_of(Value value) const { return home_[value]->sweeps[0].items[0].value; }
 
   void attention_gradient(Value gradient) {
-    const bool recomputes = count_in_kernel(gradient, [&](const Node& node) {
-                              return !node.stored && node.is<op::Map>() &&
-                                     node.type.rows.covers(graph_[gradient].type.rows) &&
-                                     node.type.shape != graph_[gradient].type.shape;
-                            }) != 0;
-    if (recomputes)
+    const auto is_wide = [&](const Node& node) {
+      return node.type.rows.covers(graph_[gradient].type.rows) &&
+             node.type.shape != graph_[gradient].type.shape;
+    };
+    const auto is_kept = [&](Value value) { return is_wide(graph_[value]); };
+    const Kernel& kernel = *home_[gradient];
+    if (count_in_kernel(
+            gradient, [&](const Node& node) { return node.is<op::Map>() && is_wide(node); }) != 0 &&
+        std::ranges::none_of(kernel.reads, is_kept) && std::ranges::none_of(kernel.writes, is_kept))
       say(gradient, true,
           "the backward kernel makes the score's wide values as it goes, and never stores them");
   }

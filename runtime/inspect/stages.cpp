@@ -57,6 +57,13 @@ void require_ready(const Graph& graph, const std::string& name, const passes::Op
   if (name == "differentiate" && options.gradients)
     needs(std::ranges::count(graph.outputs, "loss", &Output::name) != 0,
           "an output named \"loss\"");
+  if (name == "differentiate" && options.gradients) {
+    const auto is_gradient = [](const Output& output) { return output.name.starts_with("grad."); };
+    needs(std::ranges::none_of(graph.outputs, is_gradient) &&
+              std::ranges::none_of(graph.nodes,
+                                   &Node::is<op::Pack, op::SoftmaxGrad, op::PastGrad, op::Collect>),
+          "a graph from before `differentiate` and `products`");
+  }
   if (name == "fuse") needs(is_distributed(graph), "`distribute`, which finds the loops");
   if (name != kLastStage) return;
   needs(graph.batched, "`batch`, since kernels run over batches");

@@ -59,7 +59,7 @@ std::string read_file(const Path& path) {
 void write_file(const Path& path, std::span<const std::string_view> pieces) {
   // Renaming over a device or a pipe would replace it.
   const bool in_place = std::filesystem::exists(path) && !std::filesystem::is_regular_file(path);
-  const Path partial = in_place ? path : Path(path.string() + ".partial");
+  const Path partial = in_place ? path : Path(path.string() + ".heed-partial");
   const File file(std::fopen(partial.c_str(), "wbe"));
   if (!file && errno != ENOSPC && errno != EDQUOT) refuse("write", path, errno);
   if (file && write_all(file.get(), pieces) &&

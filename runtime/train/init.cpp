@@ -73,12 +73,12 @@ Spec Init::fit(Spec spec, const Note& note) const {
   const auto constants = spec.check().interface().constants;
   Assignments& own = spec.settings.overrides;
   // Of several saved values for one name, the last counts.
-  for (auto saved = overrides_.rbegin(); saved != overrides_.rend(); ++saved) {
-    if (!constants.contains(saved->first) ||
-        std::ranges::count(own, saved->first, &Assignments::value_type::first) != 0)
+  for (const auto& [name, value] : std::map(overrides_.rbegin(), overrides_.rend())) {
+    if (!constants.contains(name) ||
+        std::ranges::count(own, name, &Assignments::value_type::first) != 0)
       continue;
-    own.push_back(*saved);
-    note(fmt::format("--set {}={}, as in {}", saved->first, saved->second, options_.path));
+    own.emplace_back(name, value);
+    note(fmt::format("--set {}={}, as in {}", name, value, options_.path));
   }
   return with_axes(std::move(spec), recorded_axes(file_));
 }

@@ -36,8 +36,6 @@ class Stepper {
 
   // How many copies of the parameters training holds.
   static int copies(const TrainOptions& options);
-  // From this length on, attention's weights take more memory than all else, and are not kept.
-  static constexpr std::int64_t kLongSequence = 400;
   static Executable compile(const ir::Graph& graph, Engine& engine, std::int64_t longest);
 
   Weights& weights() { return weights_; }

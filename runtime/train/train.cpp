@@ -129,7 +129,7 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
     loop.initialise(init);
   }
   const std::int64_t longest = data.train.longest();
-  loop.use(longest < Stepper::kLongSequence
+  loop.use(longest < kLongSequence
                ? program.get()
                : Stepper::compile(training_graph(run, options, 0), engine, longest));
   // The weights of --init may have come from this very folder, and must not vanish with the run

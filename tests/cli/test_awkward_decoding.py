@@ -36,7 +36,12 @@ class AwkwardDecoding(Case):
     def test_eval_keeps_outputs_aligned_and_the_references_whole(self):
         out = self.train("--steps 1").out
         test = "--test", self.write("t.src", "a\n\nb c\n"), self.write("t.tgt", "A\n\nC B\n")
-        self.refuses("would replace the test text", "eval", out, *test, "--out ./t.tgt")
+        self.refuses("would replace an input", "eval", out, *test, "--out ./t.tgt")
         self.heed("eval --min-length 1", out, *test, "--out got")
         wanted = self.heed("translate --min-length 1", out, stdin=self.read("t.src")).stdout
         self.assertEqual(self.read("got").decode(), wanted)
+
+    def test_no_listing_replaces_a_spec_or_a_model(self):
+        out = self.train("--steps 1").out
+        self.refuses("would replace an input", "ir tiny.heed -o ./tiny.heed")
+        self.refuses("must end in .html", "report", out, "-o", f"{out}/model.safetensors")

@@ -78,7 +78,7 @@ class Resume(Case):
         before = [self.read(out, name) for name in FILES]
         arguments, _ = self.training(RECIPE, "--steps 150 --resume", out=out)
 
-        (self.folder / out / "checkpoint.safetensors.partial").symlink_to("/dev/full")
+        (self.folder / out / "checkpoint.safetensors.heed-partial").symlink_to("/dev/full")
         self.assertIn("No space left on device", self.heed(*arguments, code=1).stderr)
 
         def fill_midway():
@@ -87,7 +87,7 @@ class Resume(Case):
         log = self.heed(*arguments, code=1, preexec_fn=fill_midway).stderr
         self.assertIn(f"cannot write {out}/checkpoint.safetensors", log)
         self.assertEqual([self.read(out, name) for name in FILES], before)
-        self.assertEqual(list((self.folder / out).glob("*.partial")), [])
+        self.assertEqual(list((self.folder / out).glob("*.heed-partial")), [])
         self.finishes_the_same(out)
 
     def test_two_runs_cannot_share_a_folder(self):
