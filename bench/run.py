@@ -293,11 +293,12 @@ def decoders(model: str, beam: int, batch: int, int8: bool) -> tuple[Decoding, D
         subprocess.run(
             peer("ct2_decode.py", *flags, precision), input=b"", check=True
         )  # Converts it.
-        # Batches may also go to one worker a core; a single sentence cannot.
-        workers = [1, len(os.sched_getaffinity(0))] if batch > 1 else [1]
+        # The cores may share each batch, or take one each; for one sentence, one core can be best.
+        cores = len(os.sched_getaffinity(0))
+        shares = [["--threads", cores], ["--workers", cores if batch > 1 else 1]]
         peers = [
-            (f"CTranslate2 {precision}", peer("ct2_decode.py", *flags, precision, "--workers", n))
-            for n in workers
+            (f"CTranslate2 {precision}", peer("ct2_decode.py", *flags, precision, *share))
+            for share in shares
         ]
     else:
         peers = [

@@ -1,6 +1,5 @@
 """Translates with CTranslate2, over the weights of a `transformer.heed` that Heed trained."""
 
-import os
 from pathlib import Path
 
 import ctranslate2
@@ -58,6 +57,7 @@ def convert(folder: Path, out: str) -> None:
 def main() -> None:
     parser = decoding_flags(__doc__)
     parser.add_argument("--workers", type=int, default=1, help="batches translated at once")
+    parser.add_argument("--threads", type=int, default=1, help="of each worker")
     args = parser.parse_args()
     converted = args.folder / "ctranslate2"
     if not converted.exists():
@@ -67,7 +67,7 @@ def main() -> None:
         str(converted),
         compute_type="int8" if args.precision == "int8" else "float32",
         inter_threads=args.workers,
-        intra_threads=len(os.sched_getaffinity(0)) // args.workers,
+        intra_threads=args.threads,
     )
 
     def translate(lines: list[str]) -> list[str]:

@@ -138,6 +138,15 @@ class Executable::State {
     }
   }
 
+  void use_beams(std::int64_t example, std::int32_t beams) {
+    require(beams > 0 && beams <= frame_.extents[graph_.beam.value()],
+            "there are not that many beams");
+    if (std::exchange(batch_.lengths[graph_.indices[*graph_.beam].length].at(example), beams) ==
+        beams)
+      return;
+    for (RowList& list : lists_) list.forget();
+  }
+
   void retire(std::int64_t example, std::int64_t position) {
     std::int32_t& length =
         batch_.lengths[graph_.indices[graph_.stepped.value()].length].at(example);
@@ -306,6 +315,9 @@ void Executable::run(std::uint64_t key) { state_->run(key); }
 void Executable::step(std::int64_t position) { state_->step(position); }
 void Executable::reorder(std::int64_t position, std::span<const std::int32_t> parents) {
   state_->reorder(position, parents);
+}
+void Executable::use_beams(std::int64_t example, std::int32_t beams) {
+  state_->use_beams(example, beams);
 }
 void Executable::retire(std::int64_t example, std::int64_t position) {
   state_->retire(example, position);

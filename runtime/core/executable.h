@@ -70,6 +70,8 @@ class Executable {
   // After step(position) of a program compiled with beams: each beam takes over the state of beam
   // parents[example * width + beam] of the same example.
   void reorder(std::int64_t position, std::span<const std::int32_t> parents);
+  // The next steps need only the first `beams` of the example's beams, and at least one.
+  void use_beams(std::int64_t example, std::int32_t beams);
   // The example needs no steps after `position`.
   void retire(std::int64_t example, std::int64_t position);
 

@@ -42,6 +42,9 @@ class Network {
   // As in search::Decoder.
   void step(std::int64_t position, std::span<const std::int32_t> parents,
             std::span<const text::Id> previous);
+  void use_beams(std::int64_t example, std::int32_t beams) {
+    executable_.use_beams(example, beams);
+  }
   void retire(std::int64_t example, std::int64_t position) {
     executable_.retire(example, position);
   }

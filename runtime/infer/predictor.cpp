@@ -207,6 +207,10 @@ void Predictor::generate(std::span<const Job> jobs) {
                                 [&](std::int64_t example, std::int64_t position) {
                                   for (Network& network : networks_)
                                     network.retire(example, position);
+                                },
+                                [&](std::int64_t example, std::int32_t rows) {
+                                  for (Network& network : networks_)
+                                    network.use_beams(example, rows);
                                 }};
   const auto results = search::run(decoder, requests, options_.search);
   for (std::size_t i = 0; i < jobs.size(); ++i) {

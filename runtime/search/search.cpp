@@ -39,6 +39,7 @@ class Search {
         live_(options.sample ? options.n_best : 1),
         random_("sample", {options.seed, request.key}) {}
 
+  std::int32_t live() const { return static_cast<std::int32_t>(live_.size()); }
   bool done() const { return live_.empty(); }
   std::vector<Hypothesis> take_results() { return std::move(finished_); }
 
@@ -68,7 +69,8 @@ class Search {
       next.push_back(std::move(hypothesis));
     }
     live_ = std::move(next);
-    if (!live_can_win()) live_.clear();
+    // The likeliest come first. Whatever would take a hopeless one's place is hopeless too.
+    while (!live_.empty() && !can_win(live_.back())) live_.pop_back();
   }
 
  private:
@@ -78,13 +80,9 @@ class Search {
 
   // Log-probabilities only fall, so the most that a hypothesis can score is what it has now,
   // spread over the greatest length.
-  bool live_can_win() const {
+  bool can_win(const Hypothesis& live) const {
     return std::ssize(finished_) < options_.n_best ||
-           std::ranges::any_of(
-               live_,
-               [&](const Hypothesis& live) {
-                 return score(live.log_probability, request_.max_length) > finished_.back().score;
-               });
+           score(live.log_probability, request_.max_length) > finished_.back().score;
   }
 
   void finish(Hypothesis hypothesis) {
@@ -175,6 +173,9 @@ std::vector<std::vector<Hypothesis>> run(const Decoder& decoder, std::span<const
   std::vector<std::int32_t> parents(requests.size() * options.width());
   std::vector<Id> previous(parents.size(), text::kStart);
   for (std::int64_t position = 0; !std::ranges::all_of(searches, &Search::done); ++position) {
+    for (std::int64_t request = 0; decoder.use_rows && request < std::ssize(searches); ++request) {
+      if (!searches[request].done()) decoder.use_rows(request, searches[request].live());
+    }
     decoder.step(position, parents, previous);
     for (std::int64_t request = 0; request < std::ssize(searches); ++request) {
       if (searches[request].done()) continue;

@@ -63,6 +63,8 @@ struct Decoder {
   std::function<Distribution(std::int32_t row)> next;
   // The request needs no steps after this position.
   std::function<void(std::int64_t request, std::int64_t position)> retire;
+  // If set, it is told before each step how many of the request's rows, from its first, are wanted.
+  std::function<void(std::int64_t request, std::int32_t rows)> use_rows;
 };
 
 // For each request, up to n_best hypotheses, the best first. They do not depend on the other
