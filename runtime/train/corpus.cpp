@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <future>
 #include <map>
 #include <utility>
 
@@ -179,13 +178,10 @@ Tokenisers Corpus::learn(Tokenisers given) const {
       }
     }
   });
-  // Subwords take seconds to learn, each vocabulary on one thread.
-  std::map<std::string, std::future<text::Tokeniser>> learning;
+  // One at a time: SentencePiece's trainers share state within a process.
   for (const auto& [name, counter] : counters) {
-    learning[name] = std::async(std::launch::async, &text::TokenCounter::learn, &counter,
-                                options_.min_count, options_.vocabulary_size);
+    given.emplace(name, counter.learn(options_.min_count, options_.vocabulary_size));
   }
-  for (auto& [name, tokeniser] : learning) given.emplace(name, tokeniser.get());
   return given;
 }
 

@@ -1,6 +1,7 @@
 """A run survives signals, kills, full disks and changes round it, and resumes bit for bit."""
 
 import json
+import os
 import resource
 import shutil
 import signal
@@ -84,7 +85,9 @@ class Resume(Case):
         def fill_midway():
             resource.setrlimit(resource.RLIMIT_FSIZE, (len(before[1]) // 2,) * 2)
 
-        log = self.heed(*arguments, code=1, preexec_fn=fill_midway).stderr
+        # ThreadSanitizer maps a temporary file of its own if it can, which the limit would cut.
+        environment = os.environ | {"TMPDIR": "/nonexistent"}
+        log = self.heed(*arguments, code=1, preexec_fn=fill_midway, env=environment).stderr
         self.assertIn(f"cannot write {out}/checkpoint.safetensors", log)
         self.assertEqual([self.read(out, name) for name in FILES], before)
         self.assertEqual(list((self.folder / out).glob("*.heed-partial")), [])
