@@ -88,7 +88,8 @@ def grid(precision: str, every_peer: bool) -> None:
         names = pytorch(case) if precision == "auto" else ["PyTorch f32"]
         if every_peer:
             names += [f"torch.compile {lowest}"]
-            names += ["JAX f32"] * (case.model in RECURRENT)
+        if case.model in RECURRENT and (every_peer or lowest == "f32" or case.hidden < 256):
+            names += ["JAX f32"]
         with arena(case) as field:
             ours, theirs = field.heed("--precision", precision), field.fastest(names)
         ratios.append(ours.tokens_per_s / theirs.tokens_per_s)
@@ -354,7 +355,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)}; by default all")
     parser.add_argument(
-        "--every-peer", action="store_true", help="on the grid, try JAX and torch.compile too"
+        "--every-peer", action="store_true", help="on the grid, try the slower peers too"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(sections):
