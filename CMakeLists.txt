@@ -34,6 +34,23 @@ function(heed_library name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
+# heed_embed(TARGET SOURCE PATTERN LINE) adds SOURCE to the target, made from SOURCE.in. There,
+# @entries@ becomes a LINE for each file that matches, with its @name@ and its text as a @literal@.
+function(heed_embed target source pattern line)
+  file(GLOB paths CONFIGURE_DEPENDS ${pattern})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
+  set(entries "")
+  foreach(path ${paths})
+    get_filename_component(name ${path} NAME)
+    file(READ ${path} text)
+    set(literal "R\"heed(${text})heed\"")
+    string(CONFIGURE "${line}" entry @ONLY)
+    string(APPEND entries "${entry}\n")
+  endforeach()
+  configure_file(${source}.in ${source} @ONLY)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${source})
+endfunction()
+
 enable_testing()
 foreach(folder ir frontend passes backend runtime cli bench tests)
   add_subdirectory(${folder})

@@ -1,12 +1,4 @@
 heed_library(heed_frontend heed_ir fmt::fmt)
 
-file(GLOB library CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/models/lib/*.heed)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library})
-set(entries "")
-foreach(path ${library})
-  get_filename_component(name ${path} NAME)
-  file(READ ${path} text)
-  string(APPEND entries "{\"lib/${name}\", R\"heed(${text})heed\"},\n")
-endforeach()
-configure_file(library_files.cpp.in library_files.cpp @ONLY)
-target_sources(heed_frontend PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/library_files.cpp)
+heed_embed(heed_frontend library_files.cpp ${PROJECT_SOURCE_DIR}/models/lib/*.heed
+           [[{"lib/@name@", @literal@},]])
