@@ -1,11 +1,9 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(tomlplusplus 3.3 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(heed ${sources})
-target_link_libraries(heed PRIVATE heed_show CLI11::CLI11 nlohmann_json::nlohmann_json
-                                   tomlplusplus::tomlplusplus)
+target_link_libraries(heed PRIVATE heed_show heed_flags CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(heed PRIVATE HEED_VERSION="${PROJECT_VERSION}")
 # These run once, and take much longer to optimise than to run.
-set_source_files_properties(arguments.cpp config.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(arguments.cpp commands.cpp PROPERTIES COMPILE_OPTIONS -O0)

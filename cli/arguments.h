@@ -9,6 +9,7 @@
 #include "runtime/infer/predictor.h"
 #include "runtime/inspect/costs.h"
 #include "runtime/inspect/run.h"
+#include "runtime/machine.h"
 #include "runtime/train/options.h"
 
 namespace heed::cli {
@@ -36,9 +37,7 @@ struct Arguments {
   runtime::Assignments overrides;
   std::string function;
   std::vector<std::string> folders;
-  int threads = runtime::available_cores();
-  std::optional<runtime::Precision> precision;
-  std::string cpu;
+  runtime::Machine machine;
   bool json = false;
   bool profile = false;
   bool long_sequences = false;
@@ -65,10 +64,9 @@ struct Arguments {
   runtime::Spec read_spec() const;
   runtime::CompileOptions compile_options(
       runtime::Precision usual = runtime::Precision::Auto) const {
-    return {.long_sequences = long_sequences,
-            .precision = precision.value_or(usual),
-            .cpu = cpu,
-            .cache = runtime::default_cache_folder()};
+    runtime::CompileOptions options = machine.compile_options(usual);
+    options.long_sequences = long_sequences;
+    return options;
   }
 };
 

@@ -1,9 +1,21 @@
 // The commands. Each calls the runtime, prints what it returns, and gives the exit code.
 #pragma once
 
+#include <vector>
+
 #include "cli/arguments.h"
+#include "runtime/flags/flags.h"
 
 namespace heed::cli {
+
+struct Command {
+  const char* name;
+  int (*run)(const Arguments&);
+  void (*declare)(flags::Flags&, Arguments&);
+  const char* summary;
+};
+
+std::vector<Command> commands();
 
 int check(const Arguments& arguments);
 int show_ir(const Arguments& arguments);

@@ -100,10 +100,10 @@ int explain(const Arguments& arguments) {
   }
 
   if (costs.planned_bytes() > runtime::usable_bytes() / 2 ||
-      !backend::find_target(arguments.cpu).missing.empty()) {
+      !backend::find_target(arguments.machine.cpu).missing.empty()) {
     note("this batch is not run, since it does not suit this machine's memory or processor");
   } else if (!arguments.no_run) {
-    runtime::Engine engine(arguments.threads, arguments.compile_options());
+    runtime::Engine engine(arguments.machine.threads, arguments.compile_options());
     runtime::measure(plan, model.interface(), engine, costs);
   }
   result(out + "\n" + summary(costs, model.interface(), plan.graph) + "\n");

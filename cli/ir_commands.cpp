@@ -44,9 +44,9 @@ std::string listing(const Stages& stages, const Arguments& arguments, const Sour
   const Stage& last = stages.back();
   if (options.emit == Emit::Dot) return show::to_dot(last.graph());
   if (options.emit == Emit::Llvm)
-    return backend::llvm_text(last.program, backend::find_target(arguments.cpu));
+    return backend::llvm_text(last.program, backend::find_target(arguments.machine.cpu));
   if (options.emit == Emit::Assembly)
-    return backend::assembly_text(last.program, backend::find_target(arguments.cpu));
+    return backend::assembly_text(last.program, backend::find_target(arguments.machine.cpu));
   if (!options.diff && !options.all) return annotated(last, sources);
   std::vector<std::string> parts;
   for (std::size_t i = options.after.empty() ? 0 : stages.size() - 1; i < stages.size(); ++i) {
@@ -111,7 +111,7 @@ int show_ir(const Arguments& arguments) {
                                                 options.disabled, last);
   deliver(stages, arguments, [&] {
     if (options.emit == Emit::Html)
-      return show::ir_page(model, options.mode, stages, arguments.cpu);
+      return show::ir_page(model, options.mode, stages, arguments.machine.cpu);
     return listing(stages, arguments,
                    options.source ? runtime::source_lines(model, stages[0].graph()) : Sources{});
   });

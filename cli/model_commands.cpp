@@ -114,7 +114,7 @@ int translate(const Arguments& arguments) {
   std::optional<text::LineReader> prefixes;
   if (!arguments.prefix_file.empty()) prefixes.emplace(arguments.prefix_file);
   const std::vector<Trained> models = load_models(arguments);
-  runtime::Engine engine(arguments.threads, arguments.compile_options(), arguments.profile);
+  runtime::Engine engine(arguments.machine.threads, arguments.compile_options(), arguments.profile);
   runtime::Predictor predictor = make_predictor(models, arguments, engine, json);
   show::HeatMaps maps;
 
@@ -154,7 +154,7 @@ int translate(const Arguments& arguments) {
 
 int score(const Arguments& arguments) {
   const Trained model = runtime::load_trained(arguments.folders[0]);
-  runtime::Engine engine(arguments.threads, arguments.compile_options(), arguments.profile);
+  runtime::Engine engine(arguments.machine.threads, arguments.compile_options(), arguments.profile);
   runtime::Scorer scorer(model.run, model.weights, engine);
   const auto print = [&](const std::vector<text::Record>& records, const std::string& name) {
     const auto scores =
@@ -191,7 +191,7 @@ int eval(const Arguments& arguments) {
   const runtime::Run& run = models[0].run;
   const std::vector<text::Record> records =
       runtime::read_records(arguments.test, run, text::Blanks::Skip);
-  runtime::Engine engine(arguments.threads, arguments.compile_options(), arguments.profile);
+  runtime::Engine engine(arguments.machine.threads, arguments.compile_options(), arguments.profile);
   runtime::Scorer scorer(run, models[0].weights, engine);
   std::optional<runtime::Predictor> predictor;
   if (runtime::predicts(run)) predictor.emplace(make_predictor(models, arguments, engine, false));
@@ -221,7 +221,7 @@ int report(const Arguments& arguments) {
   const std::string& folder = arguments.folders[0];
   const io::Path path =
       arguments.out.empty() ? io::Path(folder) / "report.html" : io::Path(arguments.out);
-  runtime::Engine engine(arguments.threads, arguments.compile_options());
+  runtime::Engine engine(arguments.machine.threads, arguments.compile_options());
   if (io::Path(path).extension() != ".html") throw UserError("a report's file must end in .html");
   io::write_file(path, show::report_page(folder, arguments.test, arguments.samples, engine));
   result(show::printable(path.string()));

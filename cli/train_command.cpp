@@ -85,11 +85,7 @@ std::string report_text(const Status& status, const char* metric) {
 }  // namespace
 
 int train(const Arguments& arguments) {
-  runtime::TrainOptions options = arguments.train;
-  runtime::CorpusOptions& corpus = options.corpus;
-  if (corpus.train.paths.empty()) throw UserError("--train is required: the text to train on");
-  if (options.out.empty()) throw UserError("--out is required: the folder for the trained model");
-  corpus.valid = {corpus.valid.paths, corpus.train.columns, corpus.train.delimiter};
+  const runtime::TrainOptions& options = arguments.train;
   constexpr std::array<const char*, 4> kMetrics{nullptr, "bleu", "chrf", "exact_match"};
   const char* metric = kMetrics[static_cast<int>(options.metric)];
 
@@ -115,7 +111,7 @@ int train(const Arguments& arguments) {
             arguments.json ? result(to_json(status, metric)) : note(report_text(status, metric));
             flush();
           }};
-  runtime::Engine engine(arguments.threads, arguments.compile_options(), arguments.profile);
+  runtime::Engine engine(arguments.machine.threads, arguments.compile_options(), arguments.profile);
   const runtime::Outcome outcome = runtime::train(arguments.read_spec(), options, engine, monitor);
 
   const Status& status = outcome.status;

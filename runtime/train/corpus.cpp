@@ -97,10 +97,10 @@ Corpus::Corpus(CorpusOptions options, Fields fields, std::uint64_t seed)
     return usable;
   };
   usable_ = survey(options_.train);
-  if (options_.valid.paths.empty()) {
+  if (options_.valid.empty()) {
     held_out_ = options_.hold_out.value_or(std::min(usable_ / kHeldOutOneIn, kMostHeldOut));
   } else {
-    survey(options_.valid);
+    survey(options_.validation());
   }
   if (held_out_ >= usable_) {
     throw UserError(fmt::format("--hold-out {} leaves none of the {} examples to train on",
@@ -211,18 +211,18 @@ TrainingData Corpus::encode(const Codec& codec, const Note& note) const {
         static_cast<double>(target_tokens) / static_cast<double>(source_tokens);
   }
 
-  if (options_.valid.paths.empty()) {
+  if (options_.valid.empty()) {
     note(data.valid.empty()
              ? "no --valid and nothing held out, so there is no validation"
              : fmt::format("no --valid, so held out {} of them for validation", data.valid.size()));
     return data;
   }
   Tally valid;
-  text::for_each_record(options_.valid, fields_.size(), [&](const text::Record& record) {
+  text::for_each_record(options_.validation(), fields_.size(), [&](const text::Record& record) {
     if (valid.add(record, codec.encode_whole(record).fault)) data.valid.push_back(record);
   });
-  valid.require_some(options_.valid, fields_.size());
-  note("validation: " + valid.summary(options_.valid, fields_.size()));
+  valid.require_some(options_.validation(), fields_.size());
+  note("validation: " + valid.summary(options_.validation(), fields_.size()));
   return data;
 }
 

@@ -28,6 +28,19 @@ std::pair<std::string, std::string> Ramp::setting(std::int64_t epoch) const {
   return {name, fmt::to_string(std::lerp(from, to, std::min(1.0, fraction(epoch, epochs - 1))))};
 }
 
+void check_update(const TrainOptions& options) {
+  if (options.optimiser.momentum > 0 && options.optimiser.kind != OptimiserOptions::Kind::Sgd) {
+    throw UserError("--momentum is for --optimiser sgd; Adam's is --beta1");
+  }
+  const Schedule& schedule = options.schedule;
+  if (schedule.kind == Schedule::Kind::InverseSqrt && schedule.warmup == 0) {
+    throw UserError("--schedule inverse-sqrt needs --warmup, after which the rate starts to fall");
+  }
+  if (schedule.kind == Schedule::Kind::Linear && options.epochs == 0 && options.steps == 0) {
+    throw UserError("--schedule linear needs --epochs or --steps, at which the rate reaches 0");
+  }
+}
+
 std::map<std::string, std::string> recipe(const TrainOptions& options,
                                           const Assignments& overrides) {
   const CorpusOptions& corpus = options.corpus;

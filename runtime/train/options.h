@@ -19,13 +19,15 @@ using Assignments = std::vector<std::pair<std::string, std::string>>;
 
 struct CorpusOptions {
   text::Source train;
-  text::Source valid;
+  std::vector<std::string> valid;
   std::optional<std::int64_t> hold_out;  // Without `valid`; by default 5%, and at most 2000.
   std::vector<text::Unit> tokens;        // One for all, or one for each input with a `vocab`.
   Assignments vocabulary_files;          // A vocabulary's name, and a list of its tokens.
   std::int64_t min_count = 2;
   std::int64_t vocabulary_size = 0;  // 0 suits the corpus.
   std::int64_t max_length = 256;
+
+  text::Source validation() const { return {valid, train.columns, train.delimiter}; }
 };
 
 struct OptimiserOptions {
@@ -95,6 +97,9 @@ struct TrainOptions {
   std::int64_t save_every = 0;  // In steps.
   double save_seconds = 300;
 };
+
+// Throws UserError if the optimiser's and the schedule's options do not go together.
+void check_update(const TrainOptions& options);
 
 // The options that decide what each step does, by their flags. A resumed run may change the others.
 std::map<std::string, std::string> recipe(const TrainOptions& options,

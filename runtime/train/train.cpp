@@ -18,16 +18,10 @@ namespace fs = std::filesystem;
 constexpr const char* kTextKey = "text";
 
 void check(const TrainOptions& options) {
-  if (options.optimiser.momentum > 0 && options.optimiser.kind != OptimiserOptions::Kind::Sgd) {
-    throw UserError("--momentum is for --optimiser sgd; Adam's is --beta1");
-  }
-  const Schedule& schedule = options.schedule;
-  if (schedule.kind == Schedule::Kind::InverseSqrt && schedule.warmup == 0) {
-    throw UserError("--schedule inverse-sqrt needs --warmup, after which the rate starts to fall");
-  }
-  if (schedule.kind == Schedule::Kind::Linear && options.epochs == 0 && options.steps == 0) {
-    throw UserError("--schedule linear needs --epochs or --steps, at which the rate reaches 0");
-  }
+  if (options.corpus.train.paths.empty())
+    throw UserError("--train is required: the text to train on");
+  if (options.out.empty()) throw UserError("--out is required: the folder for the trained model");
+  check_update(options);
 }
 
 // Returns whether there is a checkpoint to go on from.

@@ -1,13 +1,14 @@
 // Turns TOML values into the text that the same flags would have.
-#include "cli/config.h"
+#include "runtime/flags/config.h"
 
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
-#include "ir/error.h"
+#include <algorithm>
+
 #include "runtime/io/files.h"
 
-namespace heed::cli {
+namespace heed::flags {
 namespace {
 
 std::string text_of(const toml::node& node, const Setting& setting) {
@@ -20,16 +21,14 @@ std::string text_of(const toml::node& node, const Setting& setting) {
                               setting.where, setting.key));
 }
 
-}  // namespace
-
-std::vector<Setting> read_config(const std::string& path) {
+Settings read_config(const std::string& path) {
   toml::table table;
   try {
     table = toml::parse(io::read_file(path), path);
   } catch (const toml::parse_error& error) {
     throw UserError(fmt::format("{}:{}: {}", path, error.source().begin.line, error.description()));
   }
-  std::vector<Setting> settings;
+  Settings settings;
   for (const auto& [key, node] : table) {
     Setting setting{
         std::string(key.str()), {}, fmt::format("{}:{}", path, node.source().begin.line)};
@@ -47,4 +46,24 @@ std::vector<Setting> read_config(const std::string& path) {
   return settings;
 }
 
-}  // namespace heed::cli
+}  // namespace
+
+Settings with_config(const Flags& flags, const Settings& given) {
+  const auto is_config = [&](const Setting& each) { return flags.find(each).name() == "--config"; };
+  const auto config = std::ranges::find_if(given, is_config);
+  if (config == given.end() || config->values.empty()) return given;
+  Settings settings = read_config(config->values.back());
+  std::erase_if(settings, [&](const Setting& setting) {
+    if (is_config(setting))
+      throw UserError(fmt::format("{}: one config file cannot name another", setting.where));
+    const Flag& flag = flags.find(setting);
+    return std::ranges::any_of(given, [&](const Setting& other) {
+      const Flag& winner = flags.find(other);
+      return (&winner == &flag && flag.name() != "--set") || flags.clash(flag, winner);
+    });
+  });
+  settings.insert(settings.end(), given.begin(), given.end());
+  return settings;
+}
+
+}  // namespace heed::flags

@@ -1,0 +1,222 @@
+// The table of commands, and each one's flags.
+#include "cli/commands.h"
+
+#include "runtime/flags/tables.h"
+
+namespace heed::cli {
+namespace {
+
+using namespace flags;
+
+void spec_flags(Flags& f, Arguments& a, bool required = true) {
+  f.text("spec", "FILE", a.spec, "The .heed file").required = required;
+  set_flag(f, a.overrides);
+}
+
+void function_flag(Flags& f, Arguments& a) {
+  f.text("--fn", "NAME", a.function, "Use this function or layer, not the model");
+}
+
+void profile_flag(Flags& f, Arguments& a) {
+  f.flag("--profile", a.profile, "End with each kernel's time, speed and source line, on stderr");
+}
+
+void colour_flag(Flags& f, Arguments& a) {
+  f.choice<std::optional<bool>>("--colour,--color", a.colour,
+                                {{"auto", {}}, {"always", true}, {"never", false}},
+                                "Colour the output [on a terminal, without NO_COLOR]");
+}
+
+void program_flags(Flags& f, Arguments& a) {
+  using enum frontend::Mode;
+  f.choice<frontend::Mode>("--mode", a.ir.mode,
+                           {{"train", Train}, {"score", Score}, {"decode", Predict}},
+                           "The program of training, validation or search [train]");
+  colour_flag(f, a);
+  machine_flags(f, a.machine);
+}
+
+void pipeline_flags(Flags& f, Arguments& a, bool needs_spec = true) {
+  spec_flags(f, a, needs_spec);
+  function_flag(f, a);
+  f.list("--disable", "PASS,...", a.ir.disabled, "Leave these passes out");
+}
+
+void listing_flags(Flags& f, Arguments& a, bool html) {
+  Choices<Emit> forms{{"graph", Emit::Graph},
+                      {"loops", Emit::Loops},
+                      {"llvm", Emit::Llvm},
+                      {"asm", Emit::Assembly},
+                      {"dot", Emit::Dot}};
+  if (html) forms.emplace_back("html", Emit::Html);
+  f.choice<Emit>("--emit", a.ir.emit, forms, "The form to print [graph]");
+  f.flag("--all", a.ir.all, "The program after each pass").excludes("--diff");
+  f.flag("--diff", a.ir.diff, "What each pass changed");
+  f.flag("--timings", a.ir.timings, "End with each pass's time, on stderr");
+  f.text("-o,--out", "FILE", a.out, "Write to this file, not stdout");
+  program_flags(f, a);
+}
+
+void ir_flags(Flags& f, Arguments& a) {
+  pipeline_flags(f, a, false);
+  f.flag("--passes", a.ir.list, "List the passes");
+  f.text("--after", "PASS", a.ir.after, "Stop after this pass").excludes("--all");
+  f.flag("--source", a.ir.source, "Put source lines above the values that they became");
+  f.flag("--long", a.long_sequences, "The program that training on long sequences runs");
+  listing_flags(f, a, true);
+}
+
+void opt_flags(Flags& f, Arguments& a) {
+  f.text("file", "FILE", a.spec, "A graph or a plan as `heed ir` prints it; - for stdin").require();
+  f.list("--pass", "A,B", a.ir.passes, "Run these, in this order; products are f32 by default");
+  listing_flags(f, a, false);
+}
+
+void explain_flags(Flags& f, Arguments& a) {
+  pipeline_flags(f, a);
+  f.number("--batch", a.workload.batch, 1, 1e5, "Examples in the batch");
+  const auto take_length = [&load = a.workload](const std::string& text) {
+    const std::size_t equals = text.find('=');
+    (equals == text.npos ? load.length : load.lengths[text.substr(0, equals)]) =
+        parse_number<std::int64_t>("--lengths", text.substr(equals + 1), 1, kMaxLength);
+  };
+  f.add(Flag::Kind::List, "--lengths,--length", "N|S=N,...", take_length,
+        "All lengths, or each by name [20]");
+  f.number("--beam", a.workload.beam, 1, 1e4, "The beam's width, with --mode decode");
+  f.flag("--no-run", a.no_run, "Give the plan's figures, and do not check them by a run");
+  program_flags(f, a);
+}
+
+void folder_flag(Flags& f, Arguments& a, const char* help = "A folder that `heed train` wrote") {
+  f.add(
+       Flag::Kind::One, "folder", "DIR", [&a](const std::string& text) { a.folders = {text}; },
+       help)
+      .require();
+}
+
+void report_flags(Flags& f, Arguments& a) {
+  folder_flag(f, a, "A folder that `heed train` wrote, or is writing");
+  f.text("-o,--out", "FILE", a.out, "The page to write [DIR/report.html]");
+  f.files("--test", a.test.paths, "Take samples from this text [the validation text]");
+  table_flags(f, a.test);
+  f.number("--samples", a.samples, 0, 100, "The most samples to show");
+  machine_flags(f, a.machine);
+}
+
+void tensor_flags(Flags& f, Arguments& a) {
+  spec_flags(f, a);
+  function_flag(f, a);
+  f.text("--weights", "FILE", a.run.weights, "Parameters, as safetensors; axis sizes follow them");
+  f.files("--input", a.run.inputs, "Inputs: safetensors, NAME.npy or NAME=FILE.npy");
+  f.number("--seed", a.run.seed, 0, kMany, "Of all that is random");
+}
+
+void run_flags(Flags& f, Arguments& a) {
+  tensor_flags(f, a);
+  f.flag("--grad", a.run.gradients, "Add the gradients of parameters and float inputs");
+  f.list("--watch", "NAME,...", a.run.watched, "Add these watched values");
+  f.text("--out", "FILE", a.out, "Write the results as safetensors, and do not print them");
+  f.flag("--interpret", a.run.interpret, "Use the float64 interpreter, not compiled code");
+  machine_flags(f, a.machine, "f32");
+}
+
+void train_flags(Flags& f, Arguments& a) {
+  spec_flags(f, a);
+  f.flag("--json", a.json, "Print a JSON line for each epoch, and one at the end");
+  profile_flag(f, a);
+  training_flags(f, a.train);
+  machine_flags(f, a.machine);
+}
+
+void folder_flags(Flags& f, Arguments& a, bool ensemble) {
+  if (ensemble) {
+    f.files("folders", a.folders, "A folder that `heed train` wrote; several are an ensemble",
+            "DIR...")
+        .require();
+  } else {
+    folder_flag(f, a);
+  }
+  batch_flag(f, a.predict);
+  f.flag("--json", a.json, "Print JSON lines");
+  profile_flag(f, a);
+}
+
+void answer_flags(Flags& f, Arguments& a) {
+  folder_flags(f, a, true);
+  n_best_flag(f, a.predict);
+  f.list("--watch", "NAME,...", a.watched, "Print JSON lines with these watched values only");
+  f.text("--plot", "FILE.svg|-", a.plot, "Draw the attention, in a file or in the terminal");
+  colour_flag(f, a);
+}
+
+void translate_flags(Flags& f, Arguments& a) {
+  answer_flags(f, a);
+  beam_flags(f, a.predict);
+  f.text("--prefix", "TEXT", a.prefix, "Start every output with this");
+  f.text("--prefix-file", "FILE", a.prefix_file, "Start each output with its line of this file")
+      .excludes("--prefix");
+  sampling_flags(f, a.predict);
+  machine_flags(f, a.machine);
+}
+
+void score_flags(Flags& f, Arguments& a) {
+  folder_flags(f, a, false);
+  f.files("--test", a.test.paths,
+          "A file for each input, or one table [tab-separated lines on stdin]");
+  table_flags(f, a.test);
+  machine_flags(f, a.machine);
+}
+
+void eval_flags(Flags& f, Arguments& a) {
+  folder_flags(f, a, false);
+  f.files("--test", a.test.paths, "A file for each input, or one TSV or CSV file (required)")
+      .require();
+  table_flags(f, a.test);
+  bleu_flag(f, a.bleu_tokens);
+  f.text("--out", "FILE", a.out, "Also write the outputs to this file");
+  beam_flags(f, a.predict);
+  machine_flags(f, a.machine);
+}
+
+void check_flags(Flags& f, Arguments& a) {
+  spec_flags(f, a);
+  function_flag(f, a);
+  f.flag("--json", a.json, "Print the diagnostics and parameters as JSON");
+}
+
+void format_flags(Flags& f, Arguments& a) {
+  f.files("paths", a.folders, "Files, folders, or - for stdin", "PATH...").require();
+  f.flag("--check", a.check_only, "Change nothing, and fail if a file would change");
+}
+
+void gradcheck_flags(Flags& f, Arguments& a) {
+  tensor_flags(f, a);
+  machine_flags(f, a.machine, "f32");
+}
+
+void predict_flags(Flags& f, Arguments& a) {
+  answer_flags(f, a);
+  machine_flags(f, a.machine);
+}
+
+}  // namespace
+
+std::vector<Command> commands() {
+  return {
+      {"check", check, check_flags, "Check a spec, and list its parameters"},
+      {"fmt", format, format_flags, "Lay specs out in the standard way"},
+      {"explain", explain, explain_flags, "Say what the compiler did, and what a batch costs"},
+      {"ir", show_ir, ir_flags, "Print the compiled program"},
+      {"opt", opt, opt_flags, "Run passes on IR text"},
+      {"run", run, run_flags, "Evaluate a model or a function on tensors"},
+      {"gradcheck", gradcheck, gradcheck_flags, "Check a model's gradients and compiled code"},
+      {"train", train, train_flags, "Train a model on text"},
+      {"translate", translate, translate_flags, "Generate a line for each line of stdin"},
+      {"predict", translate, predict_flags, "Classify or tag each line of stdin"},
+      {"score", score, score_flags, "Print the log-probability of each given pair"},
+      {"eval", eval, eval_flags, "Measure perplexity, BLEU, chrF and exact match"},
+      {"report", report, report_flags, "Write a page of a run's curves and samples"},
+  };
+}
+
+}  // namespace heed::cli

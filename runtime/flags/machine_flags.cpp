@@ -1,0 +1,25 @@
+// The flags that say what to compile, and for what.
+#include "runtime/flags/tables.h"
+#include "runtime/machine.h"
+
+namespace heed::flags {
+
+void machine_flags(Flags& f, runtime::Machine& m, const char* precision) {
+  using runtime::Precision;
+  f.heading("Machine");
+  f.number("--threads", m.threads, 1, 1024, "Threads to compute with");
+  f.choice<Precision>(
+      "--precision", m.precision,
+      {{"auto", Precision::Auto},
+       {"f32", Precision::F32},
+       {"bf16", Precision::BF16},
+       {"int8", Precision::Int8}},
+      fmt::format("Of matrix products; auto is bf16 where that is native [{}]", precision));
+  f.text("--cpu", "NAME", m.cpu, "Generate code for this processor, such as x86-64-v3");
+}
+
+void set_flag(Flags& f, Assignments& overrides) {
+  f.assignments("--set", "NAME=VALUE", overrides, "Override an axis or a const");
+}
+
+}  // namespace heed::flags

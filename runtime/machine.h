@@ -1,0 +1,22 @@
+// What a user can say about the threads, the precision and the processor.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/compile.h"
+#include "runtime/core/team.h"
+
+namespace heed::runtime {
+
+struct Machine {
+  int threads = available_cores();
+  std::optional<Precision> precision;
+  std::string cpu;
+
+  CompileOptions compile_options(Precision usual = Precision::Auto) const {
+    return {.precision = precision.value_or(usual), .cpu = cpu, .cache = default_cache_folder()};
+  }
+};
+
+}  // namespace heed::runtime
