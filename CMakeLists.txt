@@ -5,6 +5,10 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The same objects go into the program, the C library and the Python module.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # The arithmetic is in generated code, so -O1 costs no speed that users see, and builds faster.
@@ -34,6 +38,14 @@ function(heed_library name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
+function(heed_add_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list ${lists})
+    get_filename_component(folder ${list} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
 # heed_embed(TARGET SOURCE PATTERN LINE) adds SOURCE to the target, made from SOURCE.in. There,
 # @entries@ becomes a LINE for each file that matches, with its @name@ and its text as a @literal@.
 function(heed_embed target source pattern line)
@@ -51,7 +63,13 @@ function(heed_embed target source pattern line)
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${source})
 endfunction()
 
-enable_testing()
-foreach(folder ir frontend passes backend runtime cli bench tests)
+foreach(folder ir frontend passes backend runtime cli api)
   add_subdirectory(${folder})
 endforeach()
+
+option(HEED_TESTS "Build the tests and benchmarks" ON)
+if(HEED_TESTS)
+  enable_testing()
+  add_subdirectory(bench)
+  add_subdirectory(tests)
+endif()

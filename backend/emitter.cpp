@@ -130,6 +130,17 @@ Int Emitter::base_address(Value value) {
   return bases_[value];
 }
 
+Int Emitter::given_stride(Value value, IndexId index) {
+  if (!strides_.contains({value, index})) {
+    const Int table = once(offsetof(Frame, strides), true);
+    strides_[{value, index}] = code_.at_entry([&] {
+      const Int strides = code_.load_address(table + value * sizeof(void*));
+      return code_.load_integer(strides + index * sizeof(std::int64_t), 64);
+    });
+  }
+  return strides_[{value, index}];
+}
+
 // Search reorders beams by a table, and moves no data.
 Point Emitter::follow_ancestors(const Buffer& layout, Point point) {
   if (!graph_.beam || !graph_.stepped || !layout.rows.covers({*graph_.beam, *graph_.stepped}))
@@ -147,6 +158,11 @@ Int Emitter::row_address(Value value, const Point& wanted) {
   const Buffer& layout = buffer(value);
   const Point point = follow_ancestors(layout, wanted);
   Int address = base_address(value);
+  if (layout.space == Buffer::Space::External) {
+    for (const IndexId index : layout.rows.list())
+      address = address + point.at(index) * given_stride(value, index);
+    return address;
+  }
   Int stride = code_.integer(layout.row_bytes);
   std::vector<IndexId> inner_first = layout.rows.list();
   std::ranges::reverse(inner_first);
@@ -270,7 +286,9 @@ Lanes Emitter::draw(const Node& node, const Access& access) {
   const auto& op = *node.as<op::Random>();
   Int state = random::absorb(once(offsetof(Frame, key), false), code_.integer(op.site));
   for (const IndexId index : (op.shared ? node.type.rows - Rows{kBatch} : node.type.rows).list()) {
-    state = random::absorb(state, access.point.at(index));
+    const Int at = access.point.at(index);
+    state = random::absorb(state,
+                           index == kBatch ? at + once(offsetof(Frame, first_example), false) : at);
   }
   const auto [position, stride] = flatten(node.type.shape, access);
   const Int bits = random::draw(code_.resize(state, 32), code_.resize(state >> 32, 32),

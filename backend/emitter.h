@@ -117,6 +117,7 @@ class Emitter {
 
   Int once(std::size_t offset, bool is_address);
   Int position(ir::IndexId index);
+  Int given_stride(ir::Value value, ir::IndexId index);
   Point follow_ancestors(const ir::Buffer& layout, Point point);
   Key key(ir::Value value, const Access& access);
   // The number of the first element in row-major order, and the distance between lanes.
@@ -136,6 +137,7 @@ class Emitter {
   std::optional<Window> window_;
   std::map<std::size_t, Int> fields_;
   std::map<ir::Value, Int> bases_;
+  std::map<std::pair<ir::Value, ir::IndexId>, Int> strides_;
   std::map<Key, Lanes> known_;
   std::int64_t known_scope_ = 0;
 };

@@ -40,12 +40,12 @@ const Routine& find_entry(Context& context, const Program& program) {
   throw error({}, "the spec has no `model`").help("to use one of its functions, give `--fn NAME`");
 }
 
-ir::Value add_loss_output(Context& context) {
+ir::Value add_loss_output(Context& context, const std::string& name = "loss") {
   ir::Builder& build = context.space.build;
   std::optional<ir::Value> loss = context.objective.loss;
   for (const ir::Value term : context.loss_terms) loss = loss ? build.add(*loss, term) : term;
   if (!loss) loss = build.constant(0);
-  context.out.graph.outputs.push_back({"loss", build.name(*loss, "loss"), true});
+  context.out.graph.outputs.push_back({name, build.name(*loss, name), true});
   return *loss;
 }
 
@@ -56,6 +56,7 @@ ir::Value run_function(Context& context, Scope& scope, const Routine& entry) {
   const std::vector<Value> results = tuple != nullptr ? tuple->elements : std::vector{returned};
   const Expr blame{Expr::Kind::Name, entry.name.span};
   context.locate(entry.name.span);
+  if (!context.loss_terms.empty()) add_loss_output(context, "loss.added");
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (!results[i].is<Tensor, Axis, double>()) {
       throw error(blame.span, "`{}` returns {}, which is not a tensor", entry.name.text,

@@ -20,6 +20,7 @@ struct Request {
   Mode mode = Mode::Train;
   std::string target;  // The input that Mode::Predict goes without.
   std::vector<std::string> watched;
+  bool logits = false;
 };
 
 struct DeclaredParameter {

@@ -43,7 +43,7 @@ std::vector<WrittenLoop> Model::loops(Mode mode) const {
   return elaborate(checked_->program, request).loops;
 }
 
-ir::Graph Model::graph(Mode mode, const std::vector<std::string>& watched) const {
+ir::Graph Model::graph(Mode mode, const std::vector<std::string>& watched, bool logits) const {
   std::vector<std::string> known;
   for (const Watch& watch : interface().watches) known.push_back(watch.name);
   for (const std::string& name : watched) {
@@ -54,6 +54,7 @@ ir::Graph Model::graph(Mode mode, const std::vector<std::string>& watched) const
   Request request = checked_->request;
   request.mode = mode;
   request.watched = watched;
+  request.logits = logits;
   Elaboration result = elaborate(checked_->program, request);
   if (result.diagnostics.failed()) {
     throw result.diagnostics.failure(checked_->program.sources);

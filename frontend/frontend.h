@@ -123,6 +123,7 @@ struct Interface {
 //
 // A Task::Loss has no logits, and its `cross_entropy` is 0. In every mode a Task::Function has the
 // output `result` (`result.0`, ... for a tuple) and the total `loss`, the sum of their elements.
+// If it has `loss +=` terms, they are in `loss`, and by themselves in the total `loss.added`.
 enum class Mode : std::uint8_t { Train, Run, Score, Predict };
 
 class Model {
@@ -137,7 +138,9 @@ class Model {
   const std::string& warnings() const;
   const std::vector<Finding>& findings() const;
   // Adds an output `watch.NAME` for each name in `watched`. Throws UserError for an unknown one.
-  ir::Graph graph(Mode mode, const std::vector<std::string>& watched = {}) const;
+  // With `logits`, Train and Run have that output too.
+  ir::Graph graph(Mode mode, const std::vector<std::string>& watched = {},
+                  bool logits = false) const;
   std::vector<WrittenLoop> loops(Mode mode) const;
 
  private:

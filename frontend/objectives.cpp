@@ -75,7 +75,7 @@ void score(Context& context, const Tensor& logits, const Tensor& id, double smoo
   ir::Builder& build = context.space.build;
   const ir::Value node = build.expand(logits.node, over, build.type(logits.node).shape);
   const Mode mode = context.request.mode;
-  if (mode == Mode::Score || mode == Mode::Predict)
+  if (mode == Mode::Score || mode == Mode::Predict || context.request.logits)
     context.out.graph.outputs.push_back({"logits", node});
   if (mode == Mode::Predict) return;
   context.objective.loss = build.sum(build.cross_entropy(node, id.node, smoothing), over);

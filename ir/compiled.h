@@ -30,11 +30,14 @@ struct Frame {
   const std::int32_t* ancestors = nullptr;
   // By value: a buffer's address or, for scratch, its offset.
   const std::uintptr_t* buffers = nullptr;
+  // By value, for the caller's arrays that have rows: the bytes between rows, by index.
+  const std::int64_t* const* strides = nullptr;
   // The coordinates of each point of the kernel's grid that is not padding.
   const std::int32_t* points = nullptr;
   std::int64_t point_count = 0;
   std::int64_t points_per_task = 0;
   std::uint64_t key = 0;
+  std::int64_t first_example = 0;  // For random draws, where a batch is part of a larger one.
   // Set to (value + 1) << 32 | id by a Gather or Scatter whose id is outside its table.
   std::int64_t* fault = nullptr;
 };

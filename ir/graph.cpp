@@ -44,6 +44,23 @@ std::vector<std::vector<Value>> Graph::users() const {
   return users;
 }
 
+std::vector<bool> Graph::dependents(const std::function<bool(const Node&)>& is_source) const {
+  const auto all_users = users();
+  std::vector<bool> depends(size());
+  std::vector<Value> reached;
+  for (Value value = 0; value < size(); ++value) {
+    if (is_source(nodes[value])) reached.push_back(value);
+  }
+  while (!reached.empty()) {
+    const Value value = reached.back();
+    reached.pop_back();
+    if (depends[value]) continue;
+    depends[value] = true;
+    reached.insert(reached.end(), all_users[value].begin(), all_users[value].end());
+  }
+  return depends;
+}
+
 std::optional<double> Graph::constant(Value value) const {
   while (nodes[value].is<op::Broadcast>()) value = nodes[value].operands[0];
   if (const auto* constant = nodes[value].as<op::Constant>()) return constant->value;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,6 +48,7 @@ struct Node {
     return !is<op::Concat, op::Reduce, op::Dot, op::Argmax, op::Softmax, op::SoftmaxGrad,
                op::Scatter, op::PastGrad, op::Distinct, op::Collect, op::Pack>();
   }
+  bool is_late() const { return is<op::Input>() && as<op::Input>()->late; }
   bool applies(Function function) const {
     return is<op::Map>() && as<op::Map>()->function == function;
   }
@@ -109,6 +111,8 @@ struct Graph {
   Rows with_parents(Rows rows) const;
   // For each value, the nodes that use it, once for each use.
   std::vector<std::vector<Value>> users() const;
+  // For each value, whether it is such a node or depends on one.
+  std::vector<bool> dependents(const std::function<bool(const Node&)>& is_source) const;
   std::optional<double> constant(Value value) const;
   bool is_product(const Node& node) const {
     return node.is<op::Dot>() && nodes[node.operands[1]].is<op::Pack>();

@@ -48,6 +48,8 @@ namespace op {
 
 struct Input {
   std::string name;
+  bool frozen = false;  // Its gradient is not wanted.
+  bool late = false;    // The caller supplies it once all that does not depend on it has run.
   auto operator<=>(const Input&) const = default;
 };
 struct Parameter {

@@ -23,7 +23,7 @@ inline constexpr std::int64_t kWholeRows = 48;
 // example's length are never written, and nothing may depend on what they hold.
 struct Buffer {
   enum class Space : std::uint8_t {
-    External,  // The caller's dense array.
+    External,  // The caller's array. Its features are dense, and its rows have any strides.
     Prepared,  // Written when parameters change.
     Arena,     // Shares memory with buffers that are dead meanwhile.
     Scratch,   // Each thread has its own, which lives for one row of one kernel.

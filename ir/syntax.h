@@ -30,7 +30,11 @@ void spell(Op& op, Form& form) {
     form.index("along", op.index);
     form.flag("reverse", op.reverse);
   };
-  std::visit(Overloaded{[&](op::Input& op) { form.text(op.name); },
+  std::visit(Overloaded{[&](op::Input& op) {
+                          form.text(op.name);
+                          form.flag("frozen", op.frozen);
+                          form.flag("late", op.late);
+                        },
                         [&](op::Parameter& op) {
                           form.text(op.name);
                           form.flag("frozen", op.frozen);

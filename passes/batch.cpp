@@ -13,17 +13,9 @@ namespace {
 using namespace ir;
 
 void spread(Graph& graph, IndexId index, const std::function<bool(const Node&)>& varies) {
-  const auto users = graph.users();
-  std::vector<Value> pending;
+  const std::vector<bool> varying = graph.dependents(varies);
   for (Value value = 0; value < graph.size(); ++value) {
-    if (varies(graph[value])) pending.push_back(value);
-  }
-  while (!pending.empty()) {
-    const Value value = pending.back();
-    pending.pop_back();
-    if (graph[value].type.rows.has(index)) continue;
-    graph.nodes[value].type.rows |= {index};
-    pending.insert(pending.end(), users[value].begin(), users[value].end());
+    if (varying[value]) graph.nodes[value].type.rows |= {index};
   }
 }
 

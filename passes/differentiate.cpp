@@ -39,14 +39,9 @@ class Differentiator {
         pending_(forward.size()) {}
 
   Graph run() {
-    const auto loss = std::ranges::find(forward_.outputs, "loss", &Output::name);
-    require(loss != forward_.outputs.end(), "there is no loss to differentiate");
     find_active();
     find_guarded();
-    b_.locate(forward_[loss->value].where);
-    if (active_[loss->value]) {
-      pending_[loss->value].sum = b_.filled(1, forward_[loss->value].type);
-    }
+    seed();
     open_reverse_carries();
 
     std::vector<Output> gradients;
@@ -86,10 +81,30 @@ class Differentiator {
     if (const auto* parameter = node.as<op::Parameter>();
         parameter != nullptr && !parameter->frozen)
       return parameter->name;
-    if (node.is<op::Input>() && options_.input_gradients && node.type.element == Element::F32) {
-      return node.as<op::Input>()->name;
+    if (const auto* input = node.as<op::Input>(); input != nullptr && !input->frozen &&
+                                                  options_.input_gradients &&
+                                                  node.type.element == Element::F32) {
+      return input->name;
     }
     return {};
+  }
+
+  void seed() {
+    require(options_.seeded || std::ranges::count(forward_.outputs, "loss", &Output::name) != 0,
+            "there is no loss to differentiate");
+    for (const Output& output : forward_.outputs) {
+      if (!active_[output.value] || (!options_.seeded && output.name != "loss")) continue;
+      const Node& node = forward_[output.value];
+      b_.locate(node.where);
+      const op::Input given{.name = seed_name(output.name), .late = true};
+      add_to(output.value, options_.seeded
+                               ? b_.name(b_.add_node(given, {}, node.type), "grad." + output.name)
+                               : b_.filled(1, node.type));
+    }
+  }
+
+  void add_to(Value x, Value gradient) {
+    pending_[x].sum = pending_[x].sum ? b_.add(*pending_[x].sum, gradient) : gradient;
   }
 
   void find_active() {
@@ -182,8 +197,7 @@ class Differentiator {
 
   void accumulate(const Step& step, int operand, Value gradient) {
     const Value x = step.node.operands[operand];
-    gradient = b_.expand(gradient, forward_[x].type.rows, forward_[x].type.shape);
-    pending_[x].sum = pending_[x].sum ? b_.add(*pending_[x].sum, gradient) : gradient;
+    add_to(x, b_.expand(gradient, forward_[x].type.rows, forward_[x].type.shape));
   }
 
   // Sums the gradient over the rows and features along which the operand was repeated.

@@ -32,7 +32,8 @@ Graph with_distinct_outputs(Graph graph) {
 
 class Distributor {
  public:
-  explicit Distributor(const Graph& graph) : graph_(graph) {}
+  explicit Distributor(const Graph& graph)
+      : graph_(graph), late_(graph.dependents(&Node::is_late)) {}
 
   Graph run() {
     Values all(graph_.size());
@@ -122,8 +123,10 @@ class Distributor {
   }
 
   // Rounding or joining a step's values is cheapest while they are in cache.
-  bool follows_scan(const Component& component) const {
-    return !component.cyclic && graph_[component.members[0]].is<op::Convert, op::Concat>();
+  bool follows_scan(const Component& component, Value member) const {
+    const Value value = component.members[0];
+    return !component.cyclic && graph_[value].is<op::Convert, op::Concat>() &&
+           late_[value] == late_[member];
   }
 
   // In dependence order, and otherwise in the order that they were written.
@@ -141,7 +144,7 @@ class Distributor {
       for (std::size_t i = 0; i < taken.size(); ++i) {
         for (const int id : components[taken[i]].successors) {
           if (--components[id].waiting != 0) continue;
-          if (cyclic && follows_scan(components[id])) {
+          if (cyclic && follows_scan(components[id], members[0])) {
             taken.push_back(id);
             members.push_back(components[id].members[0]);
           } else {
@@ -163,6 +166,7 @@ class Distributor {
   }
 
   const Graph& graph_;
+  std::vector<bool> late_;
   Values order_;
   std::vector<Region> regions_;
 };

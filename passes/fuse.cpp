@@ -27,6 +27,7 @@ class Fuser {
   Fuser(const Graph& graph, const Options& options)
       : graph_(choose_stored(graph)),
         local_(options.long_sequences ? choose_local(graph_) : std::vector<bool>(graph_.size())),
+        late_(graph_.dependents(&Node::is_late)),
         result_(graph_),
         reads_(graph_.size()),
         renamed_(graph_.size(), kUnplaced) {}
@@ -132,8 +133,17 @@ class Fuser {
     return best;
   }
 
+  // What waits for a late input follows all else, and shares no kernel with it.
   void schedule(const Region& level, std::size_t next_scan) {
-    for (std::list<Item> items = items_of(level, next_scan); !items.empty();) {
+    for (const bool late : {false, true}) {
+      std::list<Item> items = items_of(level, next_scan);
+      std::erase_if(items, [&](const Item& item) { return late_[item.value] != late; });
+      place(std::move(items));
+    }
+  }
+
+  void place(std::list<Item> items) {
+    while (!items.empty()) {
       const auto first = pick(items);
       const std::size_t slot = result_.regions.size();
       result_.regions.push_back({.begin = result_.size()});
@@ -257,6 +267,7 @@ class Fuser {
 
   Graph graph_;
   std::vector<bool> local_;
+  std::vector<bool> late_;
   Graph result_;
   std::vector<std::vector<Read>> reads_;
   std::vector<bool> is_score_;

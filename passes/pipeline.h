@@ -15,6 +15,10 @@ struct Options {
   // frozen and, with `input_gradients`, for each F32 input.
   bool gradients = false;
   bool input_gradients = false;
+  // The gradients are not those of `loss`, but follow from a late input for each F32
+  // output, named by seed_name: a product with the Jacobian, for a caller that has its own
+  // autodiff.
+  bool seeded = false;
   // Gives a stepped graph one more length, the beam width, as the last row of its stepped input and
   // of all that depends on it.
   bool beams = false;
@@ -25,6 +29,9 @@ struct Options {
   // If given, passes add to it what they decide that the final graph will not show.
   Remarks* remarks = nullptr;
 };
+
+// No spec can give an input such a name.
+inline std::string seed_name(const std::string& output) { return "gradient of " + output; }
 
 struct Pass {
   std::string_view name;

@@ -144,10 +144,10 @@ class StepBuilder {
 
 }  // namespace
 
-Plan make_plan(Graph fused) {
+Plan make_plan(Graph fused, bool in_place) {
   Plan plan{.graph = std::move(fused)};
   plan.run = StepBuilder(plan).steps_until(plan.graph.size(), {});
-  plan_memory(plan);
+  plan_memory(plan, in_place);
   verify(plan);
   return plan;
 }

@@ -13,15 +13,20 @@ using namespace ir;
 
 class MemoryPlanner {
  public:
-  explicit MemoryPlanner(Plan& plan)
-      : plan_(plan), graph_(plan.graph), uses_(graph_.size()), home_(graph_.size()) {}
+  MemoryPlanner(Plan& plan, bool in_place)
+      : plan_(plan),
+        in_place_(in_place),
+        graph_(plan.graph),
+        uses_(graph_.size()),
+        home_(graph_.size()) {}
 
   void run() {
     find_uses();
     for (Value value = 0; value < graph_.size(); ++value) {
       if (graph_[value].is<op::Input, op::Parameter>()) {
         const Rows rows = graph_[value].type.rows;
-        add(value, {rows.empty() ? Buffer::Space::External : Buffer::Space::Arena, rows});
+        add(value,
+            {rows.empty() || in_place_ ? Buffer::Space::External : Buffer::Space::Arena, rows});
       } else if (graph_[value].stored && !stays_in_register(value)) {
         add(value, buffer_for(value));
         plan_.kernels[home_[value].kernel].writes.push_back(value);
@@ -89,7 +94,7 @@ class MemoryPlanner {
     const Rows rows = graph_[value].type.rows;
     const Kernel& kernel = plan_.kernels[home_[value].kernel];
     const std::vector<Use>& uses = uses_[value];
-    if (rows.empty() && is_output(value)) return {Buffer::Space::External};
+    if ((rows.empty() || in_place_) && is_output(value)) return {Buffer::Space::External, rows};
     if (std::ranges::count(plan_.prepare, home_[value].kernel, &Step::kernel) != 0)
       return {Buffer::Space::Prepared};
     if (!is_output(value) && !kernel.region.rows.empty() &&
@@ -122,6 +127,7 @@ class MemoryPlanner {
   void add(Value value, Buffer buffer) { plan_.buffers[value] = std::move(buffer); }
 
   Plan& plan_;
+  bool in_place_;
   const Graph& graph_;
   std::vector<std::vector<Use>> uses_;
   std::vector<Place> home_;
@@ -129,6 +135,6 @@ class MemoryPlanner {
 
 }  // namespace
 
-void plan_memory(Plan& plan) { MemoryPlanner(plan).run(); }
+void plan_memory(Plan& plan, bool in_place) { MemoryPlanner(plan, in_place).run(); }
 
 }  // namespace heed::passes

@@ -17,14 +17,16 @@ passes::Options pass_options(const CompileOptions& options) {
   }
   return {.gradients = options.gradients,
           .input_gradients = options.input_gradients,
+          .seeded = options.seeded,
           .beams = options.beams,
           .operands = operands.at(static_cast<std::size_t>(options.precision)),
           .long_sequences = options.long_sequences};
 }
 
 std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options) {
-  return backend::compile(passes::make_plan(passes::optimise(graph, pass_options(options))),
-                          backend::find_target(options.cpu), options.cache);
+  return backend::compile(
+      passes::make_plan(passes::optimise(graph, pass_options(options)), options.in_place),
+      backend::find_target(options.cpu), options.cache);
 }
 
 std::string default_cache_folder() { return backend::default_cache_folder(); }

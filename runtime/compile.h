@@ -22,8 +22,10 @@ inline constexpr std::int64_t kLongSequence = 400;
 struct CompileOptions {
   bool gradients = false;
   bool input_gradients = false;
-  bool beams = false;           // See passes::Options.
+  bool seeded = false;          // See passes::Options.
+  bool beams = false;           // The same.
   bool long_sequences = false;  // The same.
+  bool in_place = false;        // Inputs and outputs with rows are bound, not viewed.
   Precision precision = Precision::Auto;
   std::string cpu;    // Empty for the host.
   std::string cache;  // A folder for object code, such as default_cache_folder(); empty for none.

@@ -52,9 +52,9 @@ Arrays evaluate(const std::shared_ptr<const Compiled>& compiled, const Feed& fee
   executable.poison();
 
   std::vector<std::vector<std::byte>> dense;
-  const auto place = [&](const std::string& name, const Type& type) {
-    if (!type.rows.empty()) return executable.view(name);
-    executable.bind(name, dense.emplace_back(element_count(type.shape) * 4).data());
+  const auto place = [&](Side side, const std::string& name, const Type& type) {
+    if (!type.rows.empty()) return executable.view(side, name);
+    executable.bind(side, name, dense.emplace_back(element_count(type.shape) * 4).data());
     return View{dense.back().data()};
   };
   for (const Node& node : graph.nodes) {
@@ -62,8 +62,8 @@ Arrays evaluate(const std::shared_ptr<const Compiled>& compiled, const Feed& fee
     const std::string& name =
         node.is<op::Input>() ? node.as<op::Input>()->name : node.as<op::Parameter>()->name;
     const Array& array = fed(feed, name);
-    for_each_row(graph, feed.batch, node.type, array.shape, place(name, node.type), origin, {},
-                 [&](std::byte* row, std::int64_t at) {
+    for_each_row(graph, feed.batch, node.type, array.shape, place(Side::Input, name, node.type),
+                 origin, {}, [&](std::byte* row, std::int64_t at) {
                    write(node.type.element, &array.values[at], element_count(node.type.shape), row);
                  });
   }
@@ -72,7 +72,7 @@ Arrays evaluate(const std::shared_ptr<const Compiled>& compiled, const Feed& fee
   std::map<std::string, View> views;
   for (const Output& output : graph.outputs) {
     results[output.name] = zeros(graph, feed.batch, graph[output.value].type);
-    views[output.name] = place(output.name, graph[output.value].type);
+    views[output.name] = place(Side::Output, output.name, graph[output.value].type);
   }
   const Rows stepped = graph.stepped ? Rows{*graph.stepped} : Rows{};
   const auto collect = [&](const Point& point, Rows fixed) {

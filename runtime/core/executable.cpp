@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <set>
 
 #include "ir/compiled.h"
 #include "ir/error.h"
@@ -20,13 +21,15 @@ using Space = Buffer::Space;
 
 class Executable::State {
  public:
-  State(std::shared_ptr<const Compiled> compiled, Team& team)
+  State(std::shared_ptr<const Compiled> compiled, Team& team, std::shared_ptr<Memory> prepared)
       : compiled_(std::move(compiled)),
         plan_(compiled_->plan),
         graph_(plan_.graph),
         team_(team),
         addresses_(graph_.size()),
-        ends_(graph_.size()) {
+        ends_(graph_.size()),
+        stride_table_(graph_.size()),
+        prepared_(std::move(prepared)) {
     for (const auto& [value, buffer] : plan_.buffers) {
       if (const auto* input = graph_[value].as<op::Input>()) inputs_[input->name] = value;
       if (const auto* parameter = graph_[value].as<op::Parameter>())
@@ -41,20 +44,36 @@ class Executable::State {
       if (list_of_.back() == lists_.size()) lists_.push_back(list);
     }
     frame_.buffers = addresses_.data();
+    frame_.strides = stride_table_.data();
     frame_.fault = &fault_;
-    lay_out(Space::Prepared, prepared_);
+    survey_steps();
+    lay_out(Space::Prepared, *prepared_);
     scratch_bytes_ = round_up(compiled_->work_bytes + 1, kPage);
     reserve(scratch_, scratch_bytes_ * team_.size());
   }
 
-  void bind(const std::string& name, void* data) {
-    for (const auto* named : {&inputs_, &outputs_}) {
-      const auto found = named->find(name);
-      if (found == named->end()) continue;
-      require(plan_.buffers.at(found->second).space == Space::External,
-              "a value with rows is filled through a view");
-      addresses_[found->second] = reinterpret_cast<std::uintptr_t>(data);
+  std::unique_ptr<State> fork(Team& team) const {
+    auto other = std::make_unique<State>(compiled_, team, prepared_);
+    for (const auto& [value, buffer] : plan_.buffers) {
+      if (buffer.space == Space::External && buffer.rows.empty())
+        other->addresses_[value] = addresses_[value];
     }
+    other->profile_ = profile_;
+    return other;
+  }
+
+  void bind(Side side, const std::string& name, const View& array) {
+    if (!has(side, name)) return;
+    const Value value = named(side).at(name);
+    const Buffer& buffer = plan_.buffers.at(value);
+    require(buffer.space == Space::External && buffer.rows.size() == array.strides.size(),
+            "a value with rows is filled through a view, or bound with its strides");
+    addresses_[value] = reinterpret_cast<std::uintptr_t>(array.data);
+    if (buffer.rows.empty()) return;
+    Given& given = given_[value] = {array};
+    auto stride = array.strides.begin();
+    for (const IndexId index : array_order(buffer.rows)) given.by_index[index] = *stride++;
+    stride_table_[value] = given.by_index.data();
   }
 
   void prepare() {
@@ -79,17 +98,15 @@ class Executable::State {
     reserve(scratch_, scratch_bytes_ * team_.size());
   }
 
-  bool has(const std::string& name) const {
-    return inputs_.contains(name) || outputs_.contains(name);
-  }
+  bool has(Side side, const std::string& name) const { return named(side).contains(name); }
 
-  View view(const std::string& name) const {
-    const auto& named = outputs_.contains(name) ? outputs_ : inputs_;
-    require(named.contains(name), "the program has no such input or output");
-    return view(named.at(name));
+  View view(Side side, const std::string& name) const {
+    require(has(side, name), "the program has no such input or output");
+    return view(named(side).at(name));
   }
 
   View view(Value value) const {
+    if (given_.contains(value)) return given_.at(value).array;
     const Buffer& buffer = plan_.buffers.at(value);
     require(buffer.space == Space::Arena, "a value without rows is bound, not viewed");
     View view{arena_.data() +
@@ -99,8 +116,9 @@ class Executable::State {
     return view;
   }
 
-  void run(std::uint64_t key) {
+  void run(std::uint64_t key, std::int64_t first_example) {
     frame_.key = key;
+    frame_.first_example = first_example;
     ancestors_.clear();
     for (std::int64_t row = 0;
          graph_.beam && row < frame_.extents[kBatch] * frame_.extents[*graph_.beam]; ++row) {
@@ -108,8 +126,18 @@ class Executable::State {
                         static_cast<std::int32_t>(row % frame_.extents[*graph_.beam]));
     }
     frame_.ancestors = ancestors_.data();
-    execute(plan_.run);
+    for (std::size_t i = 0; i < first_late_; ++i) {
+      execute(std::span(plan_.run).subspan(i, 1));
+      if (!listener_) continue;
+      for (const std::string& name : finished_[i]) listener_(name);
+    }
     count_work(plan_.run, batch_);
+  }
+
+  void resume() { execute(std::span(plan_.run).subspan(first_late_)); }
+  bool is_late(const std::string& output) const { return late_outputs_.contains(output); }
+  void on_output(std::function<void(const std::string&)> listener) {
+    listener_ = std::move(listener);
   }
 
   void step(std::int64_t position) {
@@ -169,6 +197,42 @@ class Executable::State {
  private:
   static constexpr std::int64_t kPage = 4096;
 
+  // One of the caller's arrays that has rows.
+  struct Given {
+    View array;
+    std::array<std::int64_t, kMaxIndices> by_index{};
+  };
+
+  const std::map<std::string, Value>& named(Side side) const {
+    return side == Side::Input ? inputs_ : outputs_;
+  }
+
+  void for_each_kernel(const Step& step, const std::function<void(const Kernel&)>& visit) const {
+    if (step.body.empty()) visit(plan_.kernels[step.kernel]);
+    for (const Step& inner : step.body) for_each_kernel(inner, visit);
+  }
+
+  // Finds the first step that needs a late input, and the last that touches each output.
+  void survey_steps() {
+    first_late_ = plan_.run.size();
+    std::map<Value, std::size_t> written;
+    std::map<Value, std::size_t> touched;
+    for (std::size_t i = 0; i < plan_.run.size(); ++i) {
+      for_each_kernel(plan_.run[i], [&](const Kernel& kernel) {
+        for (const Value value : kernel.writes) written[value] = touched[value] = i;
+        for (const Value value : kernel.reads) {
+          touched[value] = i;
+          if (graph_[value].is_late()) first_late_ = std::min(first_late_, i);
+        }
+      });
+    }
+    finished_.resize(plan_.run.size());
+    for (const auto& [name, value] : outputs_) {
+      finished_.at(touched.at(value)).push_back(name);
+      if (written.at(value) >= first_late_) late_outputs_.insert(name);
+    }
+  }
+
   std::int64_t extent(const Buffer& buffer, IndexId index) const {
     return buffer.ring.has(index) ? 2 : frame_.extents[index];
   }
@@ -211,7 +275,7 @@ class Executable::State {
     return !step.body.empty() && step.index == graph_.stepped;
   }
 
-  void execute(const std::vector<Step>& steps) {
+  void execute(std::span<const Step> steps) {
     for (const Step& step : steps) {
       if (step.body.empty()) launch(step.kernel);
       const std::int64_t count =
@@ -285,7 +349,13 @@ class Executable::State {
   BatchShape batch_;
   std::vector<std::uintptr_t> addresses_;
   std::vector<std::int64_t> ends_;
-  Memory prepared_;
+  std::map<Value, Given> given_;
+  std::vector<const std::int64_t*> stride_table_;
+  std::size_t first_late_ = 0;  // Of the plan's steps.
+  std::set<std::string> late_outputs_;
+  std::vector<std::vector<std::string>> finished_;  // The outputs, by the last step to touch them.
+  std::function<void(const std::string&)> listener_;
+  std::shared_ptr<Memory> prepared_;
   Memory arena_;
   Memory scratch_;
   std::int64_t scratch_bytes_ = 0;
@@ -301,17 +371,28 @@ class Executable::State {
 };
 
 Executable::Executable(std::shared_ptr<const Compiled> compiled, Team& team)
-    : state_(std::make_unique<State>(std::move(compiled), team)) {}
+    : state_(std::make_unique<State>(std::move(compiled), team, std::make_shared<Memory>())) {}
+Executable::Executable(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Executable::~Executable() = default;
 Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 
-void Executable::bind(const std::string& name, void* data) { state_->bind(name, data); }
+Executable Executable::fork(Team& team) const { return Executable(state_->fork(team)); }
+void Executable::bind(Side side, const std::string& name, const View& array) {
+  state_->bind(side, name, array);
+}
 void Executable::prepare() { state_->prepare(); }
 void Executable::resize(const BatchShape& batch) { state_->resize(batch); }
-bool Executable::has(const std::string& name) const { return state_->has(name); }
-View Executable::view(const std::string& name) const { return state_->view(name); }
-void Executable::run(std::uint64_t key) { state_->run(key); }
+bool Executable::has(Side side, const std::string& name) const { return state_->has(side, name); }
+View Executable::view(Side side, const std::string& name) const { return state_->view(side, name); }
+void Executable::run(std::uint64_t key, std::int64_t first_example) {
+  state_->run(key, first_example);
+}
+void Executable::resume() { state_->resume(); }
+bool Executable::is_late(const std::string& output) const { return state_->is_late(output); }
+void Executable::on_output(std::function<void(const std::string&)> listener) {
+  state_->on_output(std::move(listener));
+}
 void Executable::step(std::int64_t position) { state_->step(position); }
 void Executable::reorder(std::int64_t position, std::span<const std::int32_t> parents) {
   state_->reorder(position, parents);

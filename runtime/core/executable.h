@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -33,6 +34,9 @@ struct View {
   }
 };
 
+// A user's input or parameter may have the name of an output, such as `loss`.
+enum class Side : std::uint8_t { Input, Output };
+
 struct KernelProfile {
   std::string name;
   std::string where;  // As file:line:column.
@@ -49,21 +53,38 @@ class Executable {
   Executable(Executable&&) noexcept;
   Executable& operator=(Executable&&) noexcept;
 
-  // Parameters, and inputs and outputs without rows, are dense arrays that the caller owns. Names
+  // The same program with an arena of its own, to run on `team`. It starts with this one's
+  // bindings. The two share what `prepare` computes, and may run at the same time if neither
+  // prepares.
+  Executable fork(Team& team) const;
+
+  // Parameters, and inputs and outputs without rows, are dense arrays that the caller owns. In a
+  // program compiled in place so are those with rows, and an output's padding is not written. Names
   // that the program lacks are ignored.
-  void bind(const std::string& name, void* data);
+  void bind(Side side, const std::string& name, void* data) {
+    bind(side, name, View{static_cast<std::byte*>(data)});
+  }
+  void bind(Side side, const std::string& name, const View& array);
   // Computes what depends on parameters alone, such as packed weights.
   void prepare();
 
   // Allocates only if the batch needs more memory than any before it. Invalidates views.
   void resize(const BatchShape& batch);
   // An input that nothing reads is not part of the program.
-  bool has(const std::string& name) const;
-  View view(const std::string& name) const;
+  bool has(Side side, const std::string& name) const;
+  View view(Side side, const std::string& name) const;
 
   // Throws UserError for an id outside its table. With a stepped index, runs what precedes the
-  // steps.
-  void run(std::uint64_t key = 0);
+  // steps; with late inputs, all that does not need them. Random draws are those of a batch in
+  // which these examples start at `first_example`.
+  void run(std::uint64_t key = 0, std::int64_t first_example = 0);
+  // Runs the rest, once for each `run`, when the late inputs are there.
+  void resume();
+  // Whether it is `resume` that writes this output.
+  bool is_late(const std::string& output) const;
+  // During `run`, tells the listener of each output as soon as it is whole and no kernel will read
+  // it again. The order is the same in every run.
+  void on_output(std::function<void(const std::string& name)> listener);
   // Runs one position of the stepped index, in order from 0; the index's length bounds the steps.
   // An output holds the latest step alone, at every position of its view.
   void step(std::int64_t position);
@@ -82,6 +103,7 @@ class Executable {
 
  private:
   class State;
+  explicit Executable(std::unique_ptr<State> state);
   std::unique_ptr<State> state_;
 };
 

@@ -120,8 +120,8 @@ void Network::start(std::span<const Example> examples, int width, int steps) {
   executable_.resize(shape_);
   write_inputs(executable_, run_.codec.fields, examples);
   executable_.run();
-  log_probabilities_ = executable_.view(kLogProbabilities);
-  if (executable_.has(kPeaks)) peaks_ = executable_.view(kPeaks);
+  log_probabilities_ = executable_.view(Side::Output, kLogProbabilities);
+  if (executable_.has(Side::Output, kPeaks)) peaks_ = executable_.view(Side::Output, kPeaks);
   for (Watch& watch : watches_) watch.history.clear();
   if (!graph_.stepped) record(0);
 }
@@ -129,8 +129,8 @@ void Network::start(std::span<const Example> examples, int width, int steps) {
 void Network::step(std::int64_t position, std::span<const std::int32_t> parents,
                    std::span<const text::Id> previous) {
   if (position > 0 && width_ > 1) executable_.reorder(position - 1, parents);
-  if (executable_.has("previous")) {
-    const View input = executable_.view("previous");
+  if (executable_.has(Side::Input, "previous")) {
+    const View input = executable_.view(Side::Input, "previous");
     for (std::int64_t row = 0; row < std::ssize(previous); ++row) {
       *input.at<text::Id>({row / width_, position, row % width_}) = previous[row];
     }
@@ -164,7 +164,7 @@ void Network::record(std::int64_t position) {
 }
 
 Array Network::read(const Watch& watch, std::int64_t row, std::int64_t position) const {
-  const View view = executable_.view(std::string(kWatchPrefix) + watch.name);
+  const View view = executable_.view(Side::Output, std::string(kWatchPrefix) + watch.name);
   const std::int64_t example = row / width_;
   // In decoding every output has the stepped index, and then the beam as its last row.
   const ir::Rows rows = watch.type.rows | (graph_.stepped ? ir::Rows{*graph_.stepped} : ir::Rows{});

@@ -29,7 +29,7 @@ std::vector<Score> Scorer::score(const Dataset& data, BatchSize size) {
     const std::vector<Example> batch = data.gather(indices);
     load_batch(executable_, codec_.fields, batch);
     executable_.run();
-    const View losses = executable_.view("loss");
+    const View losses = executable_.view(Side::Output, "loss");
     for (std::int64_t b = 0; b < std::ssize(batch); ++b) {
       scores[indices[b]] = {*losses.at<float>({b}), codec_.target_tokens(batch[b])};
     }

@@ -32,7 +32,7 @@ void fill_ids(Executable& program, const Graph& graph, const BatchShape& shape,
   for (const frontend::Input& input : interface.inputs) {
     const auto node = std::ranges::find(graph.nodes, Op(op::Input{input.name}), &Node::op);
     if (input.vocabulary.empty() || node == graph.nodes.end()) continue;
-    const View view = program.view(input.name);
+    const View view = program.view(Side::Input, input.name);
     const std::vector<IndexId> order = array_order(node->type.rows);
     for_each_point(
         graph, shape, node->type.rows, Point(graph.indices.size()), [&](const Point& at) {
@@ -117,7 +117,7 @@ void measure(const Plan& plan, const frontend::Interface& interface, Engine& eng
   for (const Output& output : graph.outputs) {
     const Buffer& buffer = plan.buffers.at(output.value);
     if (buffer.space == Space::External)
-      program.bind(output.name, results.emplace_back(buffer.row_bytes).data());
+      program.bind(Side::Output, output.name, results.emplace_back(buffer.row_bytes).data());
   }
   const auto run = [&] {
     program.prepare();

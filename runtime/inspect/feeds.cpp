@@ -128,9 +128,8 @@ Inputs make_feed(Arrays arrays, const Interface& interface) {
     if (!arrays.contains(input.name)) {
       std::vector<std::string> names;
       for (const auto& entry : arrays) names.push_back(entry.first);
-      throw UserError(
-          fmt::format("the input `{}` is missing; --input gives {}", input.name,
-                      names.empty() ? "nothing" : fmt::to_string(fmt::join(names, ", "))));
+      throw UserError(fmt::format("the input `{}` is missing; the inputs given are: {}", input.name,
+                                  names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "))));
     }
     ir::Shape& shape = arrays[input.name].shape;
     const ir::Shape given = shape;

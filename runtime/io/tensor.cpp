@@ -56,17 +56,9 @@ constexpr std::array kTypes{
     plain<std::uint8_t>("BOOL", "|b1"),
 };
 
-const ElementType& element_type(const Tensor& tensor) {
-  const auto* type = std::ranges::find(kTypes, tensor.type, &ElementType::name);
-  if (type == kTypes.end()) {
-    throw UserError(fmt::format("the element type {} is not supported", tensor.type));
-  }
-  return *type;
-}
-
 template <class T>
 void convert(const Tensor& tensor, T* destination) {
-  const ElementType& type = element_type(tensor);
+  const ElementType& type = element_type(tensor.type);
   for (std::size_t at = 0; at < tensor.bytes.size(); at += type.size) {
     *destination++ = static_cast<T>(type.read(&tensor.bytes[at]));
   }
@@ -76,8 +68,16 @@ void convert(const Tensor& tensor, T* destination) {
 
 std::span<const ElementType> element_types() { return kTypes; }
 
+const ElementType& element_type(const std::string& name) {
+  const auto* type = std::ranges::find(kTypes, name, &ElementType::name);
+  if (type == kTypes.end()) {
+    throw UserError(fmt::format("the element type {} is not supported", name));
+  }
+  return *type;
+}
+
 void check(const Tensor& tensor) {
-  std::int64_t bytes = element_type(tensor).size;
+  std::int64_t bytes = element_type(tensor.type).size;
   bool valid = true;
   for (const std::int64_t size : tensor.shape) {
     valid = valid && size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes);

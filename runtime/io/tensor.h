@@ -28,6 +28,8 @@ struct ElementType {
 };
 
 std::span<const ElementType> element_types();
+// Throws UserError if there is none of that name.
+const ElementType& element_type(const std::string& name);
 
 // Throws UserError if the type is unknown, or the shape does not account for the bytes.
 void check(const Tensor& tensor);

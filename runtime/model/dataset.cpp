@@ -86,8 +86,8 @@ BatchShape batch_shape(const Fields& fields, std::span<const Example> examples) 
 
 void write_inputs(Executable& executable, const Fields& fields, std::span<const Example> examples) {
   for (std::size_t i = 0; i < fields.size(); ++i) {
-    if (!executable.has(fields[i].name)) continue;
-    const View view = executable.view(fields[i].name);
+    if (!executable.has(Side::Input, fields[i].name)) continue;
+    const View view = executable.view(Side::Input, fields[i].name);
     const std::int64_t width = fields[i].width();
     for (std::int64_t b = 0; b < std::ssize(examples); ++b) {
       const text::Ids& ids = examples[b][i];

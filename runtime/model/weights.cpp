@@ -54,9 +54,9 @@ void Weights::initialise(std::uint64_t seed) {
 
 void Weights::assign(const Weights& other) { std::ranges::copy(other.memory_.floats(), data()); }
 
-void Weights::bind(Executable& executable, const std::string& prefix) const {
+void Weights::bind(Executable& executable, Side side, const std::string& prefix) const {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    executable.bind(prefix + parameters_[i].name, values(i).data());
+    executable.bind(side, prefix + parameters_[i].name, values(i).data());
   }
 }
 

@@ -33,7 +33,7 @@ class Weights {
   void assign(const Weights& other);
 
   // In these, a parameter's name is taken to start with `prefix`.
-  void bind(Executable& executable, const std::string& prefix = "") const;
+  void bind(Executable& executable, Side side = Side::Input, const std::string& prefix = "") const;
   // Adds views, not copies.
   void add_to(io::TensorFile& file, const std::string& prefix = "") const;
   // Throws UserError if a tensor is missing or misshapen.

@@ -13,8 +13,6 @@ namespace {
 using ir::Value;
 using Kind = OptimiserOptions::Kind;
 
-std::string replacement(const std::string& block) { return block + ".next"; }
-
 class BlockGraph : public ir::Builder {
  public:
   BlockGraph(ir::Graph& graph, const Weights& like) : Builder(graph), shape_(like.trained_shape()) {
@@ -25,7 +23,7 @@ class BlockGraph : public ir::Builder {
   Value scalar(const std::string& name) { return input(name, {}); }
   Value times(double factor, Value x) { return mul(constant(factor), x); }
   Value replace(const std::string& block, Value value) {
-    graph().outputs.push_back({replacement(block), value});
+    graph().outputs.push_back({block, value});
     return value;
   }
   // Moves a block a part of the way to `x`.
@@ -88,19 +86,20 @@ ir::Graph blend_graph(const Weights& like) {
 BlockProgram::BlockProgram(const ir::Graph& graph, Engine& engine)
     : executable_(engine.build(
           graph, [](CompileOptions& options) { options.precision = Precision::F32; })) {
-  const auto provide = [&](const std::string& name, const ir::Node& node) {
+  const auto provide = [&](Side side, const std::string& name, const ir::Node& node) {
     if (!node.type.shape.empty()) return;
-    executable_.bind(name, (scalars_[name] = Memory(sizeof(float))).data());
+    executable_.bind(side, name, (scalars_[name] = Memory(sizeof(float))).data());
   };
   for (const ir::Node& node : graph.nodes) {
-    if (const auto* input = node.as<ir::op::Input>()) provide(input->name, node);
+    if (const auto* input = node.as<ir::op::Input>()) provide(Side::Input, input->name, node);
   }
-  for (const ir::Output& output : graph.outputs) provide(output.name, graph[output.value]);
+  for (const ir::Output& output : graph.outputs)
+    provide(Side::Output, output.name, graph[output.value]);
 }
 
 void BlockProgram::bind(const std::string& name, const Weights& block) {
-  executable_.bind(name, block.data());
-  executable_.bind(replacement(name), block.data());
+  executable_.bind(Side::Input, name, block.data());
+  executable_.bind(Side::Output, name, block.data());
 }
 
 void BlockProgram::run(const std::map<std::string, double>& scalars) {

@@ -105,9 +105,9 @@ std::map<std::string, Weights*> Stepper::state() {
 void Stepper::use(Executable program) {
   program_ = std::move(program);
   weights_.bind(*program_);
-  gradients_.bind(*program_, "grad.");
-  program_->bind("loss", loss_.data());
-  program_->bind("cross_entropy", cross_entropy_.data());
+  gradients_.bind(*program_, Side::Output, "grad.");
+  program_->bind(Side::Output, "loss", loss_.data());
+  program_->bind(Side::Output, "cross_entropy", cross_entropy_.data());
   program_->prepare();
 }
 

@@ -262,13 +262,16 @@ TEST_F(Kernels, BeamsTakeOverTheirParentsState) {
   std::vector<float> sums(6);
   for (int step = 0; step < 4; ++step) {
     for (int i = 0; i < 6; ++i)
-      sums[i] += 2 * (*program.view("previous").at<float>({i / 3, step, i % 3}) =
-                          static_cast<float>(10 * step + i));
+      sums[i] +=
+          2 * (*program.view(runtime::Side::Input, "previous").at<float>({i / 3, step, i % 3}) =
+                   static_cast<float>(10 * step + i));
     program.step(step);
     const std::vector<float> old = sums;
     for (int i = 0; i < 6; ++i) {
       for (const char* name : {"carried", "cached"})
-        EXPECT_EQ(*program.view(name).at<float>({i / 3, step, i % 3}), old[i]) << name;
+        EXPECT_EQ(*program.view(runtime::Side::Output, name).at<float>({i / 3, step, i % 3}),
+                  old[i])
+            << name;
       sums[i] = old[i / 3 * 3 + parents[i]];
     }
     program.reorder(step, parents);

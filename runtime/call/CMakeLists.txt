@@ -1,0 +1,1 @@
+heed_library(heed_call heed_inspect heed_train)

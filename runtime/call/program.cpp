@@ -1,0 +1,162 @@
+#include "runtime/call/program.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <list>
+
+#include "ir/compiled.h"
+#include "passes/pipeline.h"
+#include "runtime/core/memory.h"
+#include "runtime/io/tensor.h"
+
+namespace heed::runtime {
+namespace {
+
+void bind_array(Executable& executable, Side side, const std::string& name, const Tensor& tensor,
+                const ir::Shape& features) {
+  const auto rows = std::span(tensor.strides).first(tensor.strides.size() - features.size());
+  executable.bind(side, name, View{tensor.data, {rows.begin(), rows.end()}});
+}
+
+Tensor zeroed(Tensor tensor) {
+  std::memset(tensor.data, 0, ir::element_count(tensor.shape) * 4);
+  return tensor;
+}
+
+// Every row is the same one.
+Tensor zeros_like(const Tensor& like, const ir::Shape& features) {
+  Tensor zeros = zeroed(allocate(ir::Element::F32, features));
+  zeros.strides.insert(zeros.strides.begin(), like.shape.size() - features.size(), 0);
+  zeros.shape = like.shape;
+  return zeros;
+}
+
+// Outputs are as long as the inputs are, though no example may be.
+std::int64_t padded_length(int length, const Arguments& arguments,
+                           const frontend::Interface& interface) {
+  std::int64_t padded = 0;
+  for (const frontend::Input& input : interface.inputs) {
+    for (std::size_t axis = 0; axis < input.lengths.size(); ++axis) {
+      if (input.lengths[axis] == length)
+        padded = std::max(padded, arguments.inputs.at(input.name).shape[1 + axis]);
+    }
+  }
+  return padded;
+}
+
+}  // namespace
+
+Program::Program(frontend::Model model, std::shared_ptr<const ir::Compiled> compiled, Team& team)
+    : model_(std::move(model)),
+      compiled_(std::move(compiled)),
+      graph_(compiled_->plan.graph),
+      team_(team),
+      original_(compiled_, team) {}
+
+std::shared_ptr<Executable> Program::borrow() {
+  const std::scoped_lock lock(idle_mutex_);
+  if (idle_.empty()) idle_.push_back(std::make_unique<Executable>(original_.fork(team_)));
+  Executable* executable = idle_.back().release();
+  idle_.pop_back();
+  return {executable, [self = shared_from_this()](Executable* returned) {
+            const std::scoped_lock lock(self->idle_mutex_);
+            self->idle_.emplace_back(returned);
+          }};
+}
+
+void Program::pack(Executable& executable, const Arguments& arguments, bool unchanged) {
+  std::vector<const std::byte*> places;
+  for (const frontend::Parameter& parameter : model_.interface().parameters) {
+    std::byte* data = arguments.parameters[places.size()].data;
+    executable.bind(Side::Input, parameter.name, data);
+    places.push_back(data);
+  }
+  if (packed_ && unchanged && places == packed_from_) return;
+  packed_ = false;
+  packed_version_.reset();
+  executable.prepare();
+  packed_from_ = std::move(places);
+  packed_ = true;
+}
+
+Tensor Program::make_output(const ir::Output& output, const Arguments& arguments) const {
+  const ir::Type& type = graph_[output.value].type;
+  const BatchShape& batch = arguments.batch;
+  const auto input = std::ranges::find_if(
+      arguments.inputs, [&](const auto& each) { return output.name == "grad." + each.first; });
+  ir::Shape shape;
+  bool padded = false;
+  for (const ir::IndexId id : array_order(type.rows)) {
+    const ir::Index& index = graph_.indices[id];
+    shape.push_back(id == ir::kBatch ? batch.size
+                    : input != arguments.inputs.end()
+                        ? input->second.shape[shape.size()]
+                        : padded_length(index.length, arguments, model_.interface()));
+    padded |= id != ir::kBatch &&
+              (index.parent || std::ranges::min(batch.lengths[index.length]) < shape.back());
+  }
+  shape.insert(shape.end(), type.shape.begin(), type.shape.end());
+  double bytes = 4;
+  for (const std::int64_t size : shape) bytes *= static_cast<double>(size);
+  if (bytes > 1 << 30 && bytes > usable_bytes()) {
+    throw UserError(fmt::format("`{}` would be {}, which is {:.1f} GiB, and does not fit in memory",
+                                output.name, io::describe(shape), bytes / kGibibyte));
+  }
+  return padded ? zeroed(allocate(type.element, shape)) : allocate(type.element, shape);
+}
+
+void Program::bind_outputs(Pass& pass, const Arguments& arguments, const Tensors& destinations,
+                           bool late) const {
+  for (const ir::Output& output : graph_.outputs) {
+    if (pass.executable->is_late(output.name) != late) continue;
+    const auto given = destinations.find(output.name);
+    const Tensor& tensor = pass.outputs[output.name] =
+        given != destinations.end() ? given->second : make_output(output, arguments);
+    bind_array(*pass.executable, Side::Output, output.name, tensor,
+               graph_[output.value].type.shape);
+  }
+}
+
+Program::Pass Program::forward(const Arguments& arguments, std::optional<std::uint64_t> version,
+                               std::uint64_t key, const Tensors& destinations) {
+  Pass pass{.executable = borrow()};
+  Executable& executable = *pass.executable;
+  executable.resize(arguments.batch);
+  pack(executable, arguments, version && version == packed_version_);
+  packed_version_ = version;
+  for (const frontend::Input& input : model_.interface().inputs)
+    bind_array(executable, Side::Input, input.name, arguments.inputs.at(input.name), input.shape);
+  bind_outputs(pass, arguments, destinations, false);
+  executable.run(key);
+  return pass;
+}
+
+void Program::backward(Pass& pass, const Arguments& arguments, const Tensors& gradients) {
+  std::list<Tensor> seeds;
+  for (const ir::Output& output : graph_.outputs) {
+    const std::string name = passes::seed_name(output.name);
+    if (!pass.executable->has(Side::Input, name)) continue;
+    const ir::Shape& features = graph_[output.value].type.shape;
+    const Tensor& value = pass.outputs.at(output.name);
+    const auto given = gradients.find(output.name);
+    Tensor seed = zeros_like(value, features);
+    if (given != gradients.end()) {
+      const bool lacks_batch = !arguments.batched && !graph_[output.value].type.rows.empty();
+      if (given->second.shape != (lacks_batch ? without_batch(value) : value).shape) {
+        throw UserError(fmt::format("the gradient of `{}` has the shape {}, which is not its own",
+                                    output.name, io::describe(given->second.shape)));
+      }
+      seed = conform(given->second, ir::Element::F32, features.size());
+      if (lacks_batch) seed = with_batch(seed);
+    }
+    bind_array(*pass.executable, Side::Input, name, seeds.emplace_back(seed), features);
+  }
+  // Another call may have packed other parameters since.
+  pack(*pass.executable, arguments, true);
+  bind_outputs(pass, arguments, {}, true);
+  std::exchange(pass.executable, nullptr)->resume();
+}
+
+}  // namespace heed::runtime

@@ -1,0 +1,54 @@
+// One compiled form of a spec, run in place on arrays that have been checked.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "runtime/call/arguments.h"
+
+namespace heed::runtime {
+
+// Calls must take turns, but a Pass may be destroyed at any time.
+class Program : public std::enable_shared_from_this<Program> {
+ public:
+  // A forward pass, and the arena that holds what its backward pass will read.
+  struct Pass {
+    Tensors outputs;
+    std::shared_ptr<Executable> executable;
+  };
+
+  // `compiled` is in place.
+  Program(frontend::Model model, std::shared_ptr<const ir::Compiled> compiled, Team& team);
+
+  const ir::Graph& graph() const { return graph_; }
+
+  // The parameters are packed again unless `version` is that of the last pass.
+  Pass forward(const Arguments& arguments, std::optional<std::uint64_t> version, std::uint64_t key,
+               const Tensors& destinations);
+  // Adds the late outputs to the pass, and uses up its arena. An output that `gradients` lacks has
+  // a gradient of zero.
+  void backward(Pass& pass, const Arguments& arguments, const Tensors& gradients);
+
+ private:
+  std::shared_ptr<Executable> borrow();
+  void pack(Executable& executable, const Arguments& arguments, bool unchanged);
+  Tensor make_output(const ir::Output& output, const Arguments& arguments) const;
+  void bind_outputs(Pass& pass, const Arguments& arguments, const Tensors& destinations,
+                    bool late) const;
+
+  frontend::Model model_;
+  std::shared_ptr<const ir::Compiled> compiled_;
+  const ir::Graph& graph_;
+  Team& team_;
+  Executable original_;  // Never run; its forks share the packed parameters.
+  std::mutex idle_mutex_;
+  std::vector<std::unique_ptr<Executable>> idle_;
+  std::vector<const std::byte*> packed_from_;
+  std::optional<std::uint64_t> packed_version_;
+  bool packed_ = false;
+};
+
+}  // namespace heed::runtime

@@ -1,0 +1,34 @@
+// Arrays that belong to the caller, in any type and layout, and how compiled code comes to see
+// them.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "runtime/core/executable.h"
+
+namespace heed::runtime {
+
+struct Tensor {
+  std::string type = "F32";  // One of io::element_types.
+  ir::Shape shape;
+  ir::Shape strides;  // In bytes; empty for row-major.
+  std::byte* data = nullptr;
+  std::shared_ptr<const void> owner;  // Of the data; null if the caller keeps it alive.
+};
+
+using Tensors = std::map<std::string, Tensor>;
+
+// Row-major, and not initialised.
+Tensor allocate(ir::Element element, const ir::Shape& shape);
+Tensor view_floats(float* values, const ir::Shape& shape);
+
+// The tensor itself if it holds `element` and its last `features` axes are dense, and otherwise a
+// copy that does. Either way it has strides. Throws UserError for an unknown type.
+Tensor conform(Tensor tensor, ir::Element element, std::size_t features);
+
+Array to_array(const Tensor& tensor);
+
+}  // namespace heed::runtime
