@@ -36,6 +36,7 @@ struct Arguments {
   std::string spec;
   runtime::Assignments overrides;
   std::string function;
+  std::string name;  // Of what `new` or `export` makes.
   std::vector<std::string> folders;
   runtime::Machine machine;
   bool json = false;

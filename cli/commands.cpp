@@ -216,6 +216,7 @@ std::vector<Command> commands() {
       {"score", score, score_flags, "Print the log-probability of each given pair"},
       {"eval", eval, eval_flags, "Measure perplexity, BLEU, chrF and exact match"},
       {"report", report, report_flags, "Write a page of a run's curves and samples"},
+      {"export", export_model, export_flags, "Compile a trained model to a shared library"},
   };
 }
 
