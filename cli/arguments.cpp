@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "frontend/shipped.h"
 #include "runtime/flags/config.h"
 
 namespace heed::cli {
@@ -51,7 +52,7 @@ bool Arguments::coloured() const {
 }
 
 runtime::Spec Arguments::read_spec() const {
-  return {frontend::read_source(spec), {.overrides = overrides, .function = function}};
+  return {frontend::find_spec(spec), {.overrides = overrides, .function = function}};
 }
 
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {

@@ -9,7 +9,8 @@ namespace {
 using namespace flags;
 
 void spec_flags(Flags& f, Arguments& a, bool required = true) {
-  f.text("spec", "FILE", a.spec, "The .heed file").required = required;
+  f.text("spec", "FILE|MODEL", a.spec, "A .heed file, or a shipped model's name").required =
+      required;
   set_flag(f, a.overrides);
 }
 
