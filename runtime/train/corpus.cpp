@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::int64_t kHeldOutOneIn = 20;
 constexpr std::int64_t kMostHeldOut = 2000;
+constexpr std::int64_t kRecordsBetweenPolls = 256;
 
 // Counts records, and those that were skipped by their reason.
 class Tally {
@@ -82,13 +83,16 @@ text::Tokeniser read_vocabulary(const std::string& path, text::Unit unit) {
 
 }  // namespace
 
-Corpus::Corpus(CorpusOptions options, Fields fields, std::uint64_t seed)
-    : options_(std::move(options)), fields_(std::move(fields)), seed_(seed) {
+Corpus::Corpus(CorpusOptions options, Fields fields, std::uint64_t seed, Poll poll)
+    : options_(std::move(options)),
+      fields_(std::move(fields)),
+      seed_(seed),
+      poll_(std::move(poll)) {
   io::Checksum sum;
   const auto survey = [&](const text::Source& source) {
     Tally tally;
     std::int64_t usable = 0;
-    text::for_each_record(source, fields_.size(), [&](const text::Record& record) {
+    read(source, [&](const text::Record& record) {
       if (!tally.add(record, record.fault)) return;
       ++usable;
       for (const std::string& field : record.fields) sum.add(field);
@@ -109,11 +113,20 @@ Corpus::Corpus(CorpusOptions options, Fields fields, std::uint64_t seed)
   fingerprint_ = sum.text();
 }
 
+void Corpus::read(const text::Source& source,
+                  const std::function<void(const text::Record&)>& visit) const {
+  std::int64_t count = 0;
+  text::for_each_record(source, fields_.size(), [&](const text::Record& record) {
+    if (poll_ && count++ % kRecordsBetweenPolls == 0) poll_();
+    visit(record);
+  });
+}
+
 void Corpus::for_each(const Visit& visit) const {
   Random random("hold out", {seed_});
   std::int64_t left = usable_;
   std::int64_t wanted = held_out_;
-  text::for_each_record(options_.train, fields_.size(), [&](const text::Record& record) {
+  read(options_.train, [&](const text::Record& record) {
     const bool held_out = record.fault.empty() && wanted > 0 && random.below(left--) < wanted;
     if (held_out) --wanted;
     visit(record, held_out);
@@ -180,6 +193,7 @@ Tokenisers Corpus::learn(Tokenisers given) const {
   });
   // One at a time: SentencePiece's trainers share state within a process.
   for (const auto& [name, counter] : counters) {
+    if (poll_) poll_();
     given.emplace(name, counter.learn(options_.min_count, options_.vocabulary_size));
   }
   return given;
@@ -218,7 +232,7 @@ TrainingData Corpus::encode(const Codec& codec, const Note& note) const {
     return data;
   }
   Tally valid;
-  text::for_each_record(options_.validation(), fields_.size(), [&](const text::Record& record) {
+  read(options_.validation(), [&](const text::Record& record) {
     if (valid.add(record, codec.encode_whole(record).fault)) data.valid.push_back(record);
   });
   valid.require_some(options_.validation(), fields_.size());

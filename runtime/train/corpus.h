@@ -13,6 +13,7 @@
 namespace heed::runtime {
 
 using Note = std::function<void(const std::string& line)>;
+using Poll = std::function<void()>;
 
 struct TrainingData {
   Dataset train;
@@ -23,8 +24,9 @@ struct TrainingData {
 // Each stage reads the files again, so that the text is never in memory.
 class Corpus {
  public:
-  // Throws UserError if a file is unreadable, misaligned or without a usable record.
-  Corpus(CorpusOptions options, Fields fields, std::uint64_t seed);
+  // Throws UserError if a file is unreadable, misaligned or without a usable record. Every
+  // stage calls `poll`, if there is one, as it reads.
+  Corpus(CorpusOptions options, Fields fields, std::uint64_t seed, Poll poll = {});
 
   // Of the text, whatever the files' format.
   const std::string& fingerprint() const { return fingerprint_; }
@@ -35,12 +37,15 @@ class Corpus {
 
  private:
   using Visit = std::function<void(const text::Record&, bool held_out)>;
+  void read(const text::Source& source,
+            const std::function<void(const text::Record&)>& visit) const;
   void for_each(const Visit& visit) const;
   std::vector<text::Unit> units() const;
 
   CorpusOptions options_;
   Fields fields_;
   std::uint64_t seed_;
+  Poll poll_;
   std::int64_t usable_ = 0;
   std::int64_t held_out_ = 0;
   std::string fingerprint_;

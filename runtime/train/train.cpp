@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <future>
 #include <utility>
 
@@ -73,6 +74,13 @@ void check_validation(const Run& run, const TrainOptions& options, const Trainin
   }
 }
 
+// If so, only the encoded corpus can say which program it needs.
+bool may_be_long(const Codec& codec) {
+  return std::ranges::any_of(codec.fields, [&](const Field& field) {
+    return (field.length ? codec.max_length + 1 : 1) * field.width() >= kLongSequence;
+  });
+}
+
 void describe(const Run& run, const Note& note) {
   for (const auto& [name, tokeniser] : run.codec.tokenisers) {
     note(fmt::format("{}: {} {}s", name, tokeniser.size(), text::name(tokeniser.unit())));
@@ -95,7 +103,7 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
   const frontend::Model model = saved ? saved->model : spec.check();
   if (!model.warnings().empty()) monitor.note(model.warnings());
   const Init init(resuming ? InitOptions{} : options.init);
-  const Corpus corpus(options.corpus, text_fields(model.interface()), options.seed);
+  const Corpus corpus(options.corpus, text_fields(model.interface()), options.seed, monitor.poll);
 
   auto identity = recipe(options, spec.settings.overrides);
   identity[kTextKey] = corpus.fingerprint();
@@ -109,9 +117,14 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
   }
 
   // The first step waits for the compiler, so the corpus and the weights are made ready meanwhile.
-  auto program = std::async(std::launch::async, Stepper::compile, training_graph(run, options, 0),
-                            std::ref(engine), 0);
+  const auto start_compiling = [&](std::int64_t longest) {
+    return std::async(std::launch::async, Stepper::compile, training_graph(run, options, 0),
+                      std::ref(engine), longest);
+  };
+  std::future<Executable> program;
+  if (!may_be_long(run.codec)) program = start_compiling(0);
   const TrainingData data = corpus.encode(run.codec, monitor.note);
+  if (!program.valid()) program = start_compiling(data.train.longest());
   run.target_lengths = data.target_lengths;
   check_validation(run, options, data);
   describe(run, monitor.note);
@@ -122,10 +135,8 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
   } else {
     loop.initialise(init);
   }
-  const std::int64_t longest = data.train.longest();
-  loop.use(longest < kLongSequence
-               ? program.get()
-               : Stepper::compile(training_graph(run, options, 0), engine, longest));
+  loop.use(program.get());
+  if (monitor.poll) monitor.poll();
   // The weights of --init may have come from this very folder, and must not vanish with the run
   // that held them.
   const bool keeps_weights = !options.init.path.empty() && fs::exists(folder / kModelFile);

@@ -36,6 +36,8 @@ struct Monitor {
   std::function<bool()> interrupted;
   std::function<void(const Status&)> stepped;
   std::function<void(const Status&)> reported;  // After each epoch and each validation.
+  // Optional. Called often until `started`; what it throws leaves the folder as it was.
+  Poll poll;
 };
 
 struct Outcome {
