@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
+#include "runtime/infer/translator.h"
 #include "runtime/show/attention.h"
 #include "runtime/show/labels.h"
 #include "runtime/show/pages.h"
@@ -17,7 +18,6 @@
 namespace heed::cli {
 namespace {
 
-using runtime::Trained;
 using Strings = std::vector<std::string>;
 
 // Batches are made of similar lengths, so several are read at once.
@@ -56,24 +56,9 @@ Strings plotted(const runtime::Run& run, const Arguments& arguments) {
   return arguments.watched.empty() ? show::drawable_watches(run, false) : arguments.watched;
 }
 
-runtime::Predictor make_predictor(const std::vector<Trained>& models, const Arguments& arguments,
-                                  runtime::Engine& engine, bool watch) {
-  Strings watched = arguments.plot.empty() ? arguments.watched : plotted(models[0].run, arguments);
-  if (watched.empty() && (watch || arguments.predict.replace_unknown)) {
-    watched = runtime::predictable_watches(models[0].run);
-  }
-  std::vector<runtime::Network> networks;
-  networks.reserve(models.size());
-  for (const Trained& model : models) {
-    networks.emplace_back(model.run, model.weights, engine, networks.empty() ? watched : Strings{});
-  }
-  return {std::move(networks), arguments.predict};
-}
-
-std::vector<Trained> load_models(const Arguments& arguments) {
-  std::vector<Trained> models;
-  std::ranges::transform(arguments.folders, std::back_inserter(models), runtime::load_trained);
-  return models;
+runtime::Translator load(const Arguments& arguments) {
+  return {arguments.folders, arguments.machine.threads, arguments.compile_options(),
+          arguments.profile};
 }
 
 // With several, each is followed by its score, and tabs separate them all.
@@ -113,34 +98,42 @@ int translate(const Arguments& arguments) {
   const bool n_best = arguments.predict.search.n_best > 1;
   std::optional<text::LineReader> prefixes;
   if (!arguments.prefix_file.empty()) prefixes.emplace(arguments.prefix_file);
-  const std::vector<Trained> models = load_models(arguments);
-  runtime::Engine engine(arguments.machine.threads, arguments.compile_options(), arguments.profile);
-  runtime::Predictor predictor = make_predictor(models, arguments, engine, json);
+  runtime::Translator translator = load(arguments);
+  const runtime::Run& run = translator.run();
+  runtime::TranslateOptions options{
+      .predict = arguments.predict,
+      .prefix = arguments.prefix,
+      .watched = arguments.plot.empty() ? arguments.watched : plotted(run, arguments)};
+  options.watch_all = json && options.watched.empty();
+  // Compiles, and refuses what does not suit the model, before it waits for input.
+  translator.translate({}, options);
   show::HeatMaps maps;
 
   for_each_group(arguments.predict.batch, [&](const Strings& lines, std::int64_t first) {
-    std::vector<runtime::Query> queries;
-    for (const std::string& line : lines) {
-      const auto prefix = prefixes ? prefixes->next() : arguments.prefix;
+    options.first_line = first;
+    options.prefixes.clear();
+    while (prefixes && options.prefixes.size() < lines.size()) {
+      const auto prefix = prefixes->next();
       if (!prefix) {
         throw UserError(fmt::format("{} has {} lines, and stdin has more", prefixes->name(),
                                     prefixes->number()));
       }
-      queries.push_back(predictor.parse(line, *prefix, first + queries.size()));
+      options.prefixes.push_back(*prefix);
     }
-    auto query = queries.begin();
-    for (const runtime::Answer& answer : predictor.answer(queries)) {
+    const runtime::Translation translation = translator.translate(lines, options);
+    auto query = translation.queries.begin();
+    for (const runtime::Answer& answer : translation.answers) {
       if (!answer.warning.empty()) warn(fmt::format("stdin:{}: {}", first, answer.warning));
       const std::string text = json ? to_json(answer, n_best) : answer_text(answer, n_best);
       if (arguments.plot == "-") {
         result(show::printable(text) + "\n" +
-               show::to_terminal(show::heat_maps(models[0].run, *query, answer), terminal_width(),
+               show::to_terminal(show::heat_maps(run, *query, answer), terminal_width(),
                                  arguments.coloured()));
       } else {
         result(text);
       }
       if (arguments.plot.size() > 1 && first <= kMostPlotted)
-        std::ranges::move(show::heat_maps(models[0].run, *query, answer), std::back_inserter(maps));
+        std::ranges::move(show::heat_maps(run, *query, answer), std::back_inserter(maps));
       if (arguments.plot.size() > 1 && first == kMostPlotted + 1)
         warn(fmt::format("the plot has only the first {} lines", kMostPlotted));
       ++first;
@@ -148,17 +141,15 @@ int translate(const Arguments& arguments) {
     }
   });
   if (arguments.plot.size() > 1) io::write_file(arguments.plot, show::to_svg(maps));
-  note_profile(engine.profile());
+  note_profile(translator.profile());
   return 0;
 }
 
 int score(const Arguments& arguments) {
-  const Trained model = runtime::load_trained(arguments.folders[0]);
-  runtime::Engine engine(arguments.machine.threads, arguments.compile_options(), arguments.profile);
-  runtime::Scorer scorer(model.run, model.weights, engine);
+  runtime::Translator translator = load(arguments);
+  translator.score({});
   const auto print = [&](const std::vector<text::Record>& records, const std::string& name) {
-    const auto scores =
-        runtime::score_records(records, model.run.codec, scorer, {arguments.predict.batch});
+    const auto scores = translator.score(records, {arguments.predict.batch});
     for (std::size_t i = 0; i < scores.size(); ++i) {
       const runtime::PairScore& pair = scores[i];
       if (!pair.fault.empty())
@@ -169,35 +160,30 @@ int score(const Arguments& arguments) {
     }
   };
   if (!arguments.test.paths.empty()) {
-    print(runtime::read_records(arguments.test, model.run, text::Blanks::Keep),
+    print(runtime::read_records(arguments.test, translator.run(), text::Blanks::Keep),
           arguments.test.paths[0]);
-    note_profile(engine.profile());
+    note_profile(translator.profile());
     return 0;
   }
   for_each_group(arguments.predict.batch, [&](const Strings& lines, std::int64_t number) {
     std::vector<text::Record> records;
     for (const std::string& line : lines) {
-      records.push_back(text::parse_record(line, model.run.codec.fields.size()));
+      records.push_back(text::parse_record(line, translator.run().codec.fields.size()));
       records.back().line = number++;
     }
     print(records, "stdin");
   });
-  note_profile(engine.profile());
+  note_profile(translator.profile());
   return 0;
 }
 
 int eval(const Arguments& arguments) {
-  const std::vector<Trained> models = load_models(arguments);
-  const runtime::Run& run = models[0].run;
+  runtime::Translator translator = load(arguments);
+  const runtime::Run& run = translator.run();
   const std::vector<text::Record> records =
       runtime::read_records(arguments.test, run, text::Blanks::Skip);
-  runtime::Engine engine(arguments.machine.threads, arguments.compile_options(), arguments.profile);
-  runtime::Scorer scorer(run, models[0].weights, engine);
-  std::optional<runtime::Predictor> predictor;
-  if (runtime::predicts(run)) predictor.emplace(make_predictor(models, arguments, engine, false));
   const runtime::Evaluation evaluation =
-      runtime::evaluate(records, run.codec, scorer, predictor ? &*predictor : nullptr,
-                        {arguments.predict.batch}, arguments.bleu_tokens);
+      translator.evaluate(records, arguments.predict, arguments.bleu_tokens);
   if (evaluation.unscored > 0) {
     warn(fmt::format("perplexity leaves out {} of the lines; `heed score` says which and why",
                      evaluation.unscored));
@@ -213,7 +199,7 @@ int eval(const Arguments& arguments) {
     }
     io::write_file(arguments.out, fmt::format("{}\n", fmt::join(lines, "\n")));
   }
-  note_profile(engine.profile());
+  note_profile(translator.profile());
   return 0;
 }
 

@@ -32,19 +32,6 @@ std::size_t band_of(const text::Record& record, const Codec& codec) {
   return std::ranges::lower_bound(kBandEnds, length) - kBandEnds.begin();
 }
 
-std::vector<std::string> predict(std::span<const text::Record> records, Predictor& predictor) {
-  std::vector<Query> queries;
-  for (const text::Record& record : records) {
-    queries.push_back({record.fields, queries.size()});
-    queries.back().texts[*predictor.run().codec.target()].clear();
-  }
-  std::vector<std::string> outputs;
-  for (Answer& answer : predictor.answer(queries)) {
-    outputs.push_back(std::move(answer.predictions[0].text));
-  }
-  return outputs;
-}
-
 }  // namespace
 
 std::vector<std::pair<std::string, double>> figures(const Quality& quality, frontend::Task task) {
@@ -73,7 +60,7 @@ std::vector<text::Record> read_records(const text::Source& source, const Run& ru
 }
 
 std::vector<PairScore> score_records(std::span<const text::Record> records, const Codec& codec,
-                                     Scorer& scorer, BatchSize size) {
+                                     Scorer& scorer, BatchSize size, const Poll& poll) {
   Dataset data;
   std::vector<PairScore> results;
   for (const text::Record& record : records) {
@@ -81,7 +68,7 @@ std::vector<PairScore> score_records(std::span<const text::Record> records, cons
     if (encoded.fault.empty()) data.add(encoded.example);
     results.push_back({{}, encoded.fault});
   }
-  const std::vector<Score> scores = scorer.score(data, size);
+  const std::vector<Score> scores = scorer.score(data, size, poll);
   auto next = scores.begin();
   for (PairScore& result : results) {
     if (result.fault.empty()) result.score = *next++;
@@ -89,14 +76,31 @@ std::vector<PairScore> score_records(std::span<const text::Record> records, cons
   return results;
 }
 
+std::vector<Query> queries_of(std::span<const text::Record> records, const Codec& codec) {
+  std::vector<Query> queries;
+  for (const text::Record& record : records) {
+    queries.push_back({record.fields, queries.size()});
+    queries.back().texts[*codec.target()].clear();
+  }
+  return queries;
+}
+
 Evaluation evaluate(std::span<const text::Record> records, const Codec& codec, Scorer& scorer,
                     Predictor* predictor, BatchSize size, text::BleuTokens bleu_tokens) {
+  return summarise(
+      records, codec, score_records(records, codec, scorer, size),
+      predictor != nullptr ? predictor->answer(queries_of(records, codec)) : std::vector<Answer>{},
+      bleu_tokens);
+}
+
+Evaluation summarise(std::span<const text::Record> records, const Codec& codec,
+                     std::span<const PairScore> scores, std::span<const Answer> answers,
+                     text::BleuTokens bleu_tokens) {
   Evaluation result{{}, empty_bands()};
-  const std::vector<PairScore> scores = score_records(records, codec, scorer, size);
-  if (predictor != nullptr) result.outputs = predict(records, *predictor);
+  for (const Answer& answer : answers) result.outputs.push_back(answer.predictions[0].text);
   for (std::size_t i = 0; i < records.size(); ++i) {
     text::Metrics metrics;
-    if (predictor != nullptr) {
+    if (!answers.empty()) {
       metrics = {result.outputs[i], records[i].fields[*codec.target()], bleu_tokens};
     }
     const auto add_to = [&](Quality& quality) {

@@ -50,7 +50,15 @@ std::vector<text::Record> read_records(const text::Source& source, const Run& ru
                                        text::Blanks blanks);
 
 std::vector<PairScore> score_records(std::span<const text::Record> records, const Codec& codec,
-                                     Scorer& scorer, BatchSize size);
+                                     Scorer& scorer, BatchSize size, const Poll& poll = {});
+
+// The records without their targets.
+std::vector<Query> queries_of(std::span<const text::Record> records, const Codec& codec);
+
+// There is a score for each record, and either an answer for each or none.
+Evaluation summarise(std::span<const text::Record> records, const Codec& codec,
+                     std::span<const PairScore> scores, std::span<const Answer> answers,
+                     text::BleuTokens bleu_tokens);
 
 // Without a predictor, there is perplexity alone.
 Evaluation evaluate(std::span<const text::Record> records, const Codec& codec, Scorer& scorer,

@@ -1,70 +1,13 @@
 // Drives a model's prediction program, and keeps what it watches for every step and row.
 #include "runtime/infer/network.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "ir/builder.h"
-#include "ir/verify.h"
 #include "runtime/search/search.h"
 
 namespace heed::runtime {
 namespace {
-
-constexpr const char* kLogProbabilities = "log_probabilities";
-constexpr const char* kPeaks = "peaks";
-constexpr std::string_view kWatchPrefix = "watch.";
-
-// The watched values that depend on all of a stepped graph's steps, or on later ones.
-std::vector<std::string> late_watches(const ir::Graph& graph) {
-  std::vector<bool> late(graph.size());
-  for (bool changed = graph.stepped.has_value(); std::exchange(changed, false);) {
-    for (ir::Value value = 0; value < graph.size(); ++value) {
-      const auto makes_late = [&](ir::Value x) {
-        return late[x] || (graph[x].type.rows.has(*graph.stepped) &&
-                           !ir::is_causal(graph, graph[value], *graph.stepped, false));
-      };
-      if (!late[value] && std::ranges::any_of(graph[value].operands, makes_late))
-        changed = late[value] = true;
-    }
-  }
-  std::vector<std::string> names;
-  for (const ir::Output& output : graph.outputs) {
-    if (late[output.value] && output.name.starts_with(kWatchPrefix))
-      names.push_back(output.name.substr(kWatchPrefix.size()));
-  }
-  return names;
-}
-
-// Normalises the logits in compiled code, so that search has only to compare them.
-ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watched) {
-  if (!run.codec.target()) {
-    throw UserError(fmt::format("`{}` is a loss alone, so it predicts nothing; use `heed score`",
-                                run.interface().name));
-  }
-  ir::Graph graph = run.model.graph(frontend::Mode::Predict, watched);
-  if (const std::vector<std::string> late = late_watches(graph); !late.empty()) {
-    throw UserError(fmt::format(
-        "`{}` is known only once the whole target is, so it cannot be watched in decoding",
-        late[0]));
-  }
-  const ir::Value logits = std::ranges::find(graph.outputs, "logits", &ir::Output::name)->value;
-  ir::Builder builder(graph);
-  const ir::Value normalised = builder.sub(logits, builder.logsumexp(logits, "i", ""));
-  std::erase_if(graph.outputs,
-                [](const ir::Output& output) { return !output.name.starts_with(kWatchPrefix); });
-  if (const std::int64_t runs = builder.type(logits).shape[0] / search::kTokensPerPeak; runs > 0) {
-    const ir::Value whole = builder.slice(normalised, 0, 0, runs * search::kTokensPerPeak);
-    const ir::Value grouped = builder.reshape(whole, {runs, search::kTokensPerPeak});
-    graph.outputs.push_back(
-        {kPeaks,
-         builder.name(builder.reduce(ir::op::Reduce::Kind::Max, grouped, "ij", "i", {}), kPeaks)});
-  }
-  graph.outputs.push_back({kLogProbabilities, normalised});
-  return graph;
-}
 
 struct Extent {
   std::int64_t size = 0;
@@ -85,20 +28,25 @@ void append_values(const std::byte* data, std::span<const Extent> extents, ir::E
 
 }  // namespace
 
-std::vector<std::string> predictable_watches(const Run& run) {
-  std::vector<std::string> names;
-  if (!run.codec.target()) return names;
-  for (const frontend::Watch& watch : run.interface().watches) names.push_back(watch.name);
-  for (const std::string& late : late_watches(run.model.graph(frontend::Mode::Predict, names)))
-    std::erase(names, late);
-  return names;
+std::optional<std::string> find_alignment(const ir::Graph& graph, const Codec& codec) {
+  const std::optional<std::size_t> source = codec.source();
+  std::optional<std::string> found;
+  for (const ir::Output& output : graph.outputs) {
+    const ir::Rows rows = graph[output.value].type.rows;
+    if (!source || !graph.stepped || !rows.has(*graph.stepped) ||
+        !output.name.starts_with(kWatchPrefix))
+      continue;
+    const auto others = (rows - ir::Rows{*graph.stepped}).list();
+    if (others.size() == 1 && graph.indices[others[0]].length == codec.fields[*source].length)
+      found = output.name.substr(kWatchPrefix.size());
+  }
+  return found;
 }
 
-Network::Network(const Run& run, const Weights& weights, Engine& engine,
-                 const std::vector<std::string>& watched)
-    : run_(run),
-      graph_(prediction_graph(run, watched)),
-      executable_(engine.build(graph_, [](CompileOptions& options) { options.beams = true; })),
+Network::Network(const Reading& reading, ir::Graph graph, Executable executable)
+    : reading_(reading),
+      graph_(std::move(graph)),
+      executable_(std::move(executable)),
       classes_(graph_[graph_.outputs.back().value].type.shape[0]) {
   for (const ir::Output& output : graph_.outputs) {
     if (!output.name.starts_with(kWatchPrefix)) continue;
@@ -106,19 +54,18 @@ Network::Network(const Run& run, const Weights& weights, Engine& engine,
     watches_.push_back({output.name.substr(kWatchPrefix.size()), type,
                         graph_.stepped && type.rows.has(*graph_.stepped)});
   }
-  weights.bind(executable_);
-  refresh();
+  alignment_ = find_alignment(graph_, codec());
 }
 
 void Network::start(std::span<const Example> examples, int width, int steps) {
   width_ = width;
-  shape_ = batch_shape(run_.codec.fields, examples);
+  shape_ = batch_shape(codec().fields, examples);
   if (graph_.stepped) {
     std::ranges::fill(shape_.lengths[graph_.indices[*graph_.stepped].length], steps);
     shape_.lengths.emplace_back(examples.size(), width);
   }
   executable_.resize(shape_);
-  write_inputs(executable_, run_.codec.fields, examples);
+  write_inputs(executable_, codec().fields, examples);
   executable_.run();
   log_probabilities_ = executable_.view(Side::Output, kLogProbabilities);
   if (executable_.has(Side::Output, kPeaks)) peaks_ = executable_.view(Side::Output, kPeaks);
@@ -195,20 +142,6 @@ Watches Network::watched(std::span<const std::int32_t> rows) const {
     }
   }
   return result;
-}
-
-std::optional<std::string> Network::alignment() const {
-  const std::optional<std::size_t> source = run_.codec.source();
-  std::optional<std::string> found;
-  for (const Watch& watch : watches_) {
-    if (!source || !watch.stepped) continue;
-    const auto others = (watch.type.rows - ir::Rows{*graph_.stepped}).list();
-    if (others.size() == 1 &&
-        graph_.indices[others[0]].length == run_.codec.fields[*source].length) {
-      found = watch.name;
-    }
-  }
-  return found;
 }
 
 }  // namespace heed::runtime

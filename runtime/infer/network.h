@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/model/dataset.h"
@@ -13,6 +14,11 @@
 #include "runtime/model/run_directory.h"
 
 namespace heed::runtime {
+
+// The outputs of a prediction graph.
+inline constexpr const char* kLogProbabilities = "log_probabilities";
+inline constexpr const char* kPeaks = "peaks";
+inline constexpr std::string_view kWatchPrefix = "watch.";
 
 // One array; or, for a value within `generate`, one for each step.
 struct Watched {
@@ -26,13 +32,29 @@ using Watches = std::map<std::string, Watched>;
 // target is not.
 std::vector<std::string> predictable_watches(const Run& run);
 
+// The last watched value of a prediction graph that weighs the source's positions at each step.
+std::optional<std::string> find_alignment(const ir::Graph& graph, const Codec& codec);
+
+// How a model reads and writes text: all of a Run that prediction needs.
+struct Reading {
+  const Codec* codec = nullptr;
+  frontend::Task task = frontend::Task::Generate;
+  TargetLengths target_lengths;
+};
+
 class Network {
  public:
   // Throws UserError if the model predicts nothing, or does not watch one of the names.
   Network(const Run& run, const Weights& weights, Engine& engine,
           const std::vector<std::string>& watched = {});
+  // From a prediction graph and its code, with the weights bound. This needs no compiler.
+  Network(const Reading& reading, ir::Graph graph, Executable executable);
 
-  const Run& run() const { return run_; }
+  // See Executable::fork.
+  Network fork(Team& team) const { return {reading_, graph_, executable_.fork(team)}; }
+
+  const Reading& reading() const { return reading_; }
+  const Codec& codec() const { return *reading_.codec; }
   // Call this when the weights have changed.
   void refresh() { executable_.prepare(); }
 
@@ -54,8 +76,7 @@ class Network {
   std::span<const float> peaks(std::int64_t row) const;
   // For a hypothesis that was in rows[t] at step t.
   Watches watched(std::span<const std::int32_t> rows) const;
-  // The last watched value that weighs the source's positions at each step.
-  std::optional<std::string> alignment() const;
+  const std::optional<std::string>& alignment() const { return alignment_; }
 
  private:
   struct Watch {
@@ -68,10 +89,11 @@ class Network {
   void record(std::int64_t position);
   Array read(const Watch& watch, std::int64_t row, std::int64_t position) const;
 
-  const Run& run_;
+  Reading reading_;
   ir::Graph graph_;
   Executable executable_;
   std::vector<Watch> watches_;
+  std::optional<std::string> alignment_;
   std::int64_t classes_;
   BatchShape shape_;
   std::int64_t width_ = 1;

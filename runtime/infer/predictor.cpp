@@ -18,14 +18,14 @@ using frontend::Task;
 // Bounds the memory of wide beams; no answer depends on the batch.
 constexpr int kMostRows = 4096;
 
-const text::Tokeniser& target_of(const Run& run) {
-  return run.codec.tokeniser(run.codec.fields[*run.codec.target()]);
+const text::Tokeniser& target_of(const Codec& codec) {
+  return codec.tokeniser(codec.fields[*codec.target()]);
 }
 
-bool can_join(const Run& a, const Run& b) {
-  return a.interface().task == b.interface().task &&
-         a.codec.fields.size() == b.codec.fields.size() && a.codec.target() == b.codec.target() &&
-         target_of(a).tokens() == target_of(b).tokens();
+bool can_join(const Reading& a, const Reading& b) {
+  return a.task == b.task && a.codec->fields.size() == b.codec->fields.size() &&
+         a.codec->target() == b.codec->target() &&
+         target_of(*a.codec).tokens() == target_of(*b.codec).tokens();
 }
 
 // The source position with the most weight, summed over any heads.
@@ -42,19 +42,24 @@ std::size_t most_attended(const Array& weights, std::size_t positions) {
 }  // namespace
 
 Predictor::Predictor(std::vector<Network> networks, const PredictOptions& options)
-    : networks_(std::move(networks)), options_(options) {
-  for (const Network& network : networks_) {
-    if (can_join(run(), network.run())) continue;
+    : networks_(std::move(networks)) {
+  for (const Network& network : std::span(networks_).subspan(1)) {
+    if (can_join(reading(), network.reading())) continue;
     throw UserError(
         "the models of an ensemble must have the same inputs and the same target vocabulary; "
         "train them on the same files with the same token flags");
   }
+  set_options(options);
+}
+
+void Predictor::set_options(const PredictOptions& options) {
   if (options.replace_unknown && !networks_[0].alignment()) {
     throw UserError("--replace-unknown needs a `watch` on attention weights over the source");
   }
   if (options.max_length > 0 && options.search.min_length > options.max_length) {
     throw UserError("--min-length is above --max-length");
   }
+  options_ = options;
   // Subwords can spell anything, so their unknown token is never right.
   options_.search.allow_unknown = target_tokeniser().unit() != text::Unit::Subword;
   if (!options.search.sample)
@@ -66,11 +71,11 @@ void Predictor::refresh() {
   for (Network& network : networks_) network.refresh();
 }
 
-const text::Tokeniser& Predictor::target_tokeniser() const { return target_of(run()); }
+const text::Tokeniser& Predictor::target_tokeniser() const { return target_of(codec()); }
 
 Query Predictor::parse(const std::string& line, const std::string& prefix,
                        std::uint64_t key) const {
-  const Codec& codec = run().codec;
+  const Codec& codec = this->codec();
   if (codec.fields.size() == 1) return {{text::squeeze(prefix + " " + line)}, key};
   Query query{text::parse_record(line, codec.fields.size() - 1).fields, key};
   query.texts.insert(query.texts.begin() + static_cast<int>(*codec.target()),
@@ -80,21 +85,21 @@ Query Predictor::parse(const std::string& line, const std::string& prefix,
 
 // Returns whether there is anything to compute.
 bool Predictor::prepare(Job& job) const {
-  const Codec& codec = run().codec;
+  const Codec& codec = this->codec();
   std::vector<std::string> texts = job.query->texts;
   const std::string prefix = std::exchange(texts[*codec.target()], {});
   if (texts.size() > 1 && std::ranges::all_of(texts, &std::string::empty)) return false;
 
   for (const Network& network : networks_) {
-    Encoded encoded = network.run().codec.encode(texts);
+    Encoded encoded = network.codec().encode(texts);
     if (std::ranges::count(texts, "") > 1) encoded.fault = "an empty input (tabs separate inputs)";
     if (!encoded.fault.empty()) {
       job.answer->warning = "it has " + encoded.fault + ", so its answer is empty";
       return false;
     }
     if (encoded.cut) {
-      job.answer->warning = fmt::format("it was cut to the model's limit of {} tokens",
-                                        network.run().codec.max_length);
+      job.answer->warning =
+          fmt::format("it was cut to the model's limit of {} tokens", network.codec().max_length);
     }
     job.examples.push_back(std::move(encoded.example));
   }
@@ -110,7 +115,7 @@ bool Predictor::prepare(Job& job) const {
     request.prefix.resize(codec.max_length);
     job.answer->warning = fmt::format("its prefix was cut to {} tokens", codec.max_length);
   }
-  const TargetLengths& seen = run().target_lengths;
+  const TargetLengths& seen = reading().target_lengths;
   const auto expected = std::llround(seen.per_source_token * static_cast<double>(job.length));
   const auto limit = std::max<std::int64_t>(
       std::max<std::int64_t>(seen.longest, 2 * expected) + std::ssize(request.prefix),
@@ -123,7 +128,7 @@ bool Predictor::prepare(Job& job) const {
   return true;
 }
 
-std::vector<Answer> Predictor::answer(std::span<const Query> queries) {
+std::vector<Answer> Predictor::answer(std::span<const Query> queries, const Poll& poll) {
   std::vector<Answer> answers(queries.size());
   std::vector<Job> jobs;
   for (std::size_t i = 0; i < queries.size(); ++i) {
@@ -132,7 +137,7 @@ std::vector<Answer> Predictor::answer(std::span<const Query> queries) {
   std::ranges::stable_sort(jobs, {}, &Job::length);
   for (std::span<const Job> rest = jobs; !rest.empty();) {
     const auto batch = rest.first(std::min(options_.batch, std::ssize(rest)));
-    compute(batch);
+    compute(batch, poll);
     rest = rest.subspan(batch.size());
   }
   for (Answer& answer : answers) {
@@ -144,19 +149,20 @@ std::vector<Answer> Predictor::answer(std::span<const Query> queries) {
 
 // A line may be too long for a table of the model's, such as one of positions. Its neighbours must
 // not suffer, and an output that outgrows such a table ends there.
-void Predictor::compute(std::span<const Job> jobs) {
+void Predictor::compute(std::span<const Job> jobs, const Poll& poll) {
+  if (poll) poll();
   try {
     steps_done_ = 0;
-    run().interface().task == Task::Generate ? generate(jobs) : label(jobs);
+    reading().task == Task::Generate ? generate(jobs, poll) : label(jobs);
   } catch (const OutsideTable& error) {
     if (jobs.size() > 1) {
-      for (const Job& job : jobs) compute(std::span(&job, 1));
+      for (const Job& job : jobs) compute(std::span(&job, 1), poll);
     } else if (steps_done_ == 0) {
       jobs[0].answer->warning = fmt::format("its answer is empty: {}", error.what());
     } else {
       Job shorter = jobs[0];
       shorter.request.max_length = steps_done_ - 1;
-      compute(std::span(&shorter, 1));
+      compute(std::span(&shorter, 1), poll);
       const std::vector<Prediction>& found = shorter.answer->predictions;
       if (!found.empty() && std::ssize(found[0].tokens) == shorter.request.max_length) {
         shorter.answer->warning = fmt::format("its answer ends early: {}", error.what());
@@ -190,12 +196,13 @@ std::span<const float> Predictor::log_probabilities(std::int64_t row, std::int64
   return averaged_;
 }
 
-void Predictor::generate(std::span<const Job> jobs) {
+void Predictor::generate(std::span<const Job> jobs, const Poll& poll) {
   std::vector<search::Request> requests;
   for (const Job& job : jobs) requests.push_back(job.request);
   const int longest = std::ranges::max(requests, {}, &search::Request::max_length).max_length;
   start(jobs, options_.search.width(), longest + 1);
   const search::Decoder decoder{[&](std::int64_t position, auto parents, auto previous) {
+                                  if (poll) poll();
                                   for (Network& network : networks_)
                                     network.step(position, parents, previous);
                                   ++steps_done_;
@@ -224,7 +231,7 @@ void Predictor::generate(std::span<const Job> jobs) {
 // A classifier's predictions are its likeliest labels; a tagger has one, of the likeliest tags.
 void Predictor::label(std::span<const Job> jobs) {
   start(jobs, 1, 0);
-  const Codec& codec = run().codec;
+  const Codec& codec = this->codec();
   const std::optional<int> length = codec.fields[*codec.target()].length;
   for (std::int32_t row = 0; row < std::ssize(jobs); ++row) {
     const BatchShape shape = batch_shape(codec.fields, std::span(jobs[row].examples).first(1));
@@ -253,7 +260,7 @@ Prediction Predictor::present(const search::Hypothesis& hypothesis, const Job& j
   Prediction prediction{
       {}, {}, hypothesis.log_probability, hypothesis.score, networks_[0].watched(hypothesis.rows)};
   // A prefix keeps its own spelling, even where the vocabulary lacks it.
-  const std::vector<std::string> forced = tokeniser.pieces(job.query->texts[*run().codec.target()]);
+  const std::vector<std::string> forced = tokeniser.pieces(job.query->texts[*codec().target()]);
   const std::vector<std::string>& source = job.answer->source_tokens;
   for (std::size_t t = 0; t < hypothesis.ids.size(); ++t) {
     if (t < job.request.prefix.size()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,13 +39,18 @@ struct Answer {
   bool computed = false;  // False for an empty or unusable line.
 };
 
+// Called between batches and between steps. It may throw, to abandon the work.
+using Poll = std::function<void()>;
+
 class Predictor {
  public:
   // Several networks are an ensemble, whose probabilities are averaged. Throws UserError if they do
   // not agree on their inputs and output vocabulary, or the options do not suit them.
   Predictor(std::vector<Network> networks, const PredictOptions& options);
 
-  const Run& run() const { return networks_[0].run(); }
+  const Codec& codec() const { return networks_[0].codec(); }
+  // Throws UserError if they do not suit the networks.
+  void set_options(const PredictOptions& options);
   // Call this when the weights have changed.
   void refresh();
 
@@ -52,7 +58,7 @@ class Predictor {
   // takes the line as a prefix.
   Query parse(const std::string& line, const std::string& prefix, std::uint64_t key) const;
   // In order. An answer depends on its own query alone.
-  std::vector<Answer> answer(std::span<const Query> queries);
+  std::vector<Answer> answer(std::span<const Query> queries, const Poll& poll = {});
 
  private:
   struct Job {
@@ -63,11 +69,12 @@ class Predictor {
     search::Request request;
   };
 
+  const Reading& reading() const { return networks_[0].reading(); }
   const text::Tokeniser& target_tokeniser() const;
   bool prepare(Job& job) const;
-  void compute(std::span<const Job> jobs);
+  void compute(std::span<const Job> jobs, const Poll& poll);
   void start(std::span<const Job> jobs, int width, int steps);
-  void generate(std::span<const Job> jobs);
+  void generate(std::span<const Job> jobs, const Poll& poll);
   void label(std::span<const Job> jobs);
   std::span<const float> log_probabilities(std::int64_t row, std::int64_t position);
   Prediction present(const search::Hypothesis& hypothesis, const Job& job) const;

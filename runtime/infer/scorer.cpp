@@ -23,9 +23,10 @@ Scorer::Scorer(const Run& run, const Weights& weights, Engine& engine)
   refresh();
 }
 
-std::vector<Score> Scorer::score(const Dataset& data, BatchSize size) {
+std::vector<Score> Scorer::score(const Dataset& data, BatchSize size, const Poll& poll) {
   std::vector<Score> scores(data.size());
   for (const Dataset::Indices& indices : plan_batches(data, codec_.fields, size)) {
+    if (poll) poll();
     const std::vector<Example> batch = data.gather(indices);
     load_batch(executable_, codec_.fields, batch);
     executable_.run();

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
+#include "runtime/infer/predictor.h"
 #include "runtime/model/dataset.h"
 #include "runtime/model/engine.h"
 #include "runtime/model/run_directory.h"
@@ -26,12 +28,18 @@ class Scorer {
  public:
   Scorer(const Run& run, const Weights& weights, Engine& engine);
 
+  // See Executable::fork.
+  Scorer fork(Team& team) const { return {codec_, executable_.fork(team)}; }
+
   // Call this when the weights have changed.
   void refresh() { executable_.prepare(); }
   // For each example, in order.
-  std::vector<Score> score(const Dataset& data, BatchSize size);
+  std::vector<Score> score(const Dataset& data, BatchSize size, const Poll& poll = {});
 
  private:
+  Scorer(const Codec& codec, Executable executable)
+      : codec_(codec), executable_(std::move(executable)) {}
+
   const Codec& codec_;
   Executable executable_;
 };

@@ -74,7 +74,6 @@ std::optional<std::string> LineReader::next() {
   begin_ = end_ = std::min(end_ + 1, buffer_.size());
   ++number_;
 
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   if (line.ends_with('\r')) line.remove_suffix(1);
   if (warn_ && line.find('\r') != line.npos) warn_(where() + ": a lone CR is read as a space");

@@ -24,13 +24,6 @@ bool is_blank(const std::vector<std::string>& fields) {
   return std::ranges::all_of(fields, &std::string::empty);
 }
 
-Record checked(Record record) {
-  if (record.fault.empty() && std::ranges::any_of(record.fields, &std::string::empty)) {
-    record.fault = "an empty side";
-  }
-  return record;
-}
-
 bool has_extension(std::filesystem::path path, const char* extension) {
   if (strcasecmp(path.extension().c_str(), ".gz") == 0) path = path.stem();
   return strcasecmp(path.extension().c_str(), extension) == 0;
@@ -170,13 +163,6 @@ void read_table(const Source& source, std::size_t width, const Visit& visit) {
 }
 
 }  // namespace
-
-Record parse_record(const std::string& line, std::size_t width) {
-  Record record{{0, width == 1 ? std::vector{line} : split(line, '\t')}};
-  record.fields.resize(width);
-  for (std::string& field : record.fields) field = squeeze(field);
-  return checked(std::move(record));
-}
 
 void for_each_record(const Source& source, std::size_t width, const Visit& visit, Blanks blanks) {
   const std::size_t files = source.paths.size();

@@ -23,6 +23,9 @@ struct Record : Row {
 
 enum class Blanks : std::uint8_t { Skip, Keep };
 
+// Gives the record a fault if one of its fields is empty.
+Record checked(Record record);
+
 // One line of tab-separated fields, or of one field whatever it holds.
 Record parse_record(const std::string& line, std::size_t width);
 

@@ -7,6 +7,8 @@
 
 namespace heed::text {
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 bool is_utf8(std::string_view text);
 // Replaces invalid bytes by U+FFFD.
 std::string repair(std::string_view text);

@@ -1,0 +1,81 @@
+// Lends each caller a team of threads, and forks for it the networks that its options need.
+#include "runtime/infer/answerer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/text/lines.h"
+#include "runtime/text/unicode.h"
+
+namespace heed::runtime {
+namespace {
+
+std::string normalised(std::string_view line) {
+  if (line.starts_with(text::kByteOrderMark)) line.remove_prefix(text::kByteOrderMark.size());
+  return text::to_nfc(text::repair(line.substr(0, text::kMaxLineBytes)));
+}
+
+Watching watching_for(const TranslateOptions& options) {
+  if (options.watch_all) return {Watching::Kind::All};
+  if (options.watched.empty() && options.predict.replace_unknown)
+    return {Watching::Kind::Alignment};
+  return {Watching::Kind::Named, options.watched};
+}
+
+}  // namespace
+
+Network Answerer::fork(std::size_t model, const Watching& watching, Team& team) {
+  const std::scoped_lock lock(building_);
+  const std::pair key(model, watching);
+  if (originals_.contains(key)) return originals_.at(key).fork(team);
+  Network original = build_(model, watching);
+  Network first = original.fork(team);
+  first.refresh();
+  originals_.emplace(key, std::move(original));
+  return first;
+}
+
+Predictor& Answerer::predictor(Worker& worker, const TranslateOptions& options) {
+  const Watching watching = watching_for(options);
+  if (!worker.predictors.contains(watching)) {
+    std::vector<Network> networks;
+    networks.reserve(models_);
+    for (std::size_t model = 0; model < models_; ++model)
+      networks.push_back(fork(model, model == 0 ? watching : Watching{}, worker.team));
+    worker.predictors.try_emplace(watching, std::move(networks), PredictOptions{});
+  }
+  Predictor& predictor = worker.predictors.at(watching);
+  predictor.set_options(options.predict);
+  return predictor;
+}
+
+Translation Answerer::translate(std::span<const std::string> lines,
+                                const TranslateOptions& options) {
+  if (!options.prefixes.empty() && options.prefixes.size() != lines.size()) {
+    throw UserError(
+        fmt::format("there are {} lines, but {} prefixes", lines.size(), options.prefixes.size()));
+  }
+  Pool<Worker>::Loan worker(workers_, threads_);
+  Predictor& predictor = this->predictor(*worker, options);
+  Translation result;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const std::string& prefix = options.prefixes.empty() ? options.prefix : options.prefixes[i];
+    result.queries.push_back(
+        predictor.parse(normalised(lines[i]), normalised(prefix), options.first_line + i));
+  }
+  result.answers = predictor.answer(result.queries, options.poll);
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    std::string& warning = result.answers[i].warning;
+    if (warning.empty() && !text::is_utf8(lines[i])) warning = "this is not valid UTF-8 text";
+  }
+  return result;
+}
+
+std::vector<Answer> Answerer::answer(std::span<const Query> queries,
+                                     const TranslateOptions& options) {
+  Pool<Worker>::Loan worker(workers_, threads_);
+  return predictor(*worker, options).answer(queries, options.poll);
+}
+
+}  // namespace heed::runtime

@@ -1,0 +1,97 @@
+// Derives the program that search runs from a model, and compiles it into a Network.
+#include "runtime/infer/prediction_graph.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/builder.h"
+#include "ir/verify.h"
+#include "runtime/search/search.h"
+
+namespace heed::runtime {
+namespace {
+
+// The watched values that depend on all of a stepped graph's steps, or on later ones.
+std::vector<std::string> late_watches(const ir::Graph& graph) {
+  std::vector<bool> late(graph.size());
+  for (bool changed = graph.stepped.has_value(); std::exchange(changed, false);) {
+    for (ir::Value value = 0; value < graph.size(); ++value) {
+      const auto makes_late = [&](ir::Value x) {
+        return late[x] || (graph[x].type.rows.has(*graph.stepped) &&
+                           !ir::is_causal(graph, graph[value], *graph.stepped, false));
+      };
+      if (!late[value] && std::ranges::any_of(graph[value].operands, makes_late))
+        changed = late[value] = true;
+    }
+  }
+  std::vector<std::string> names;
+  for (const ir::Output& output : graph.outputs) {
+    if (late[output.value] && output.name.starts_with(kWatchPrefix))
+      names.push_back(output.name.substr(kWatchPrefix.size()));
+  }
+  return names;
+}
+
+}  // namespace
+
+// Normalises the logits in compiled code, so that search has only to compare them.
+ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watched) {
+  if (!run.codec.target()) {
+    throw UserError(fmt::format("`{}` is a loss alone, so it predicts nothing; use `heed score`",
+                                run.interface().name));
+  }
+  ir::Graph graph = run.model.graph(frontend::Mode::Predict, watched);
+  if (const std::vector<std::string> late = late_watches(graph); !late.empty()) {
+    throw UserError(fmt::format(
+        "`{}` is known only once the whole target is, so it cannot be watched in decoding",
+        late[0]));
+  }
+  const ir::Value logits = std::ranges::find(graph.outputs, "logits", &ir::Output::name)->value;
+  ir::Builder builder(graph);
+  const ir::Value normalised = builder.sub(logits, builder.logsumexp(logits, "i", ""));
+  std::erase_if(graph.outputs,
+                [](const ir::Output& output) { return !output.name.starts_with(kWatchPrefix); });
+  if (const std::int64_t runs = builder.type(logits).shape[0] / search::kTokensPerPeak; runs > 0) {
+    const ir::Value whole = builder.slice(normalised, 0, 0, runs * search::kTokensPerPeak);
+    const ir::Value grouped = builder.reshape(whole, {runs, search::kTokensPerPeak});
+    graph.outputs.push_back(
+        {kPeaks,
+         builder.name(builder.reduce(ir::op::Reduce::Kind::Max, grouped, "ij", "i", {}), kPeaks)});
+  }
+  graph.outputs.push_back({kLogProbabilities, normalised});
+  return graph;
+}
+
+std::vector<std::string> predictable_watches(const Run& run) {
+  std::vector<std::string> names;
+  if (!run.codec.target()) return names;
+  for (const frontend::Watch& watch : run.interface().watches) names.push_back(watch.name);
+  for (const std::string& late : late_watches(run.model.graph(frontend::Mode::Predict, names)))
+    std::erase(names, late);
+  return names;
+}
+
+std::optional<std::string> alignment_watch(const Run& run) {
+  return find_alignment(prediction_graph(run, predictable_watches(run)), run.codec);
+}
+
+Network compile_network(const Run& run, const Weights& weights, Engine& engine,
+                        const std::vector<std::string>& watched) {
+  ir::Graph graph = prediction_graph(run, watched);
+  Executable executable =
+      engine.build(graph, [](CompileOptions& options) { options.beams = true; });
+  weights.bind(executable);
+  return {{&run.codec, run.interface().task, run.target_lengths},
+          std::move(graph),
+          std::move(executable)};
+}
+
+Network::Network(const Run& run, const Weights& weights, Engine& engine,
+                 const std::vector<std::string>& watched)
+    : Network(compile_network(run, weights, engine, watched)) {
+  refresh();
+}
+
+}  // namespace heed::runtime
