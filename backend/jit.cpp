@@ -1,9 +1,10 @@
 // Compiles a plan's kernels, on several threads, and links them into this process with ORC.
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <llvm/ExecutionEngine/Orc/Debugging/DebuggerSupport.h>
+#include <llvm/ExecutionEngine/Orc/DebugObjectManagerPlugin.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderGDB.h>
 #include <llvm/Support/Threading.h>
 #include <unistd.h>
 
@@ -61,12 +62,15 @@ class PerfMap : public llvm::orc::ObjectLinkingLayer::Plugin {
 };
 
 void announce_kernels(llvm::orc::LLJIT& jit) {
-  if (llvm::Error error = llvm::orc::enableDebuggerSupport(jit))
-    throw InternalError(llvm::toString(std::move(error)));
-  if (std::getenv("HEED_PERF_MAP") != nullptr) {
-    llvm::cast<llvm::orc::ObjectLinkingLayer>(jit.getObjLinkingLayer())
-        .addPlugin(std::make_unique<PerfMap>());
-  }
+  using namespace llvm::orc;
+  auto& linker = llvm::cast<ObjectLinkingLayer>(jit.getObjLinkingLayer());
+  ExecutionSession& session = jit.getExecutionSession();
+  // By address: where Heed is a plug-in, as in Python, LLVM's symbols cannot be found by name.
+  auto debugger = std::make_unique<EPCDebugObjectRegistrar>(
+      session, ExecutorAddr::fromPtr(&llvm_orc_registerJITLoaderGDBWrapper));
+  linker.addPlugin(std::make_unique<DebugObjectManagerPlugin>(
+      session, std::move(debugger), /*RequireDebugSections=*/false, /*AutoRegisterCode=*/true));
+  if (std::getenv("HEED_PERF_MAP") != nullptr) linker.addPlugin(std::make_unique<PerfMap>());
 }
 
 std::vector<Generated> generate_objects(const ir::Plan& plan, const Target& target) {
