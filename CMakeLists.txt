@@ -29,6 +29,7 @@ find_package(Boost 1.74 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 
+include(GNUInstallDirs)
 include_directories(${PROJECT_SOURCE_DIR})
 
 # heed_library(NAME [DEPENDENCY...]) builds the sources of the current folder.

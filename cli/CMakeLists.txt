@@ -7,3 +7,5 @@ target_link_libraries(heed PRIVATE heed_show heed_flags CLI11::CLI11 nlohmann_js
 target_compile_definitions(heed PRIVATE HEED_VERSION="${PROJECT_VERSION}")
 # These run once, and take much longer to optimise than to run.
 set_source_files_properties(arguments.cpp commands.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+heed_embed(heed completion_scripts.cpp completion/* [[  if (name == "@name@") return @literal@;]])

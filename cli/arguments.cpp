@@ -9,6 +9,8 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/completion.h"
+#include "cli/output.h"
 #include "frontend/shipped.h"
 #include "runtime/flags/config.h"
 
@@ -34,7 +36,8 @@ CLI::Option* add_option(CLI::App& command, const Flag& flag, flags::Settings& gi
 }
 
 void protect_inputs(const Arguments& a) {
-  for (const Strings& paths : {Strings{a.spec, a.run.weights}, a.run.inputs, a.test.paths}) {
+  for (const Strings& paths :
+       {Strings{a.spec, a.spec + ".heed", a.run.weights}, a.run.inputs, a.test.paths}) {
     for (const std::string& path : paths) {
       if (std::error_code ignored; std::filesystem::equivalent(path, a.out, ignored) &&
                                    std::filesystem::is_regular_file(path)) {
@@ -56,15 +59,22 @@ runtime::Spec Arguments::read_spec() const {
 }
 
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "__complete") {
+    result(completions(Strings(argv + 2, argv + argc)));
+    return std::nullopt;
+  }
   CLI::App app("Heed compiles attention models, trains them and runs them.", "heed");
   app.set_version_flag("--version", "heed " HEED_VERSION);
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
+  app.footer("`heed COMMAND --help` lists a command's flags, and gives an example.");
   Arguments arguments;
   flags::Settings given;
   std::map<std::string, flags::Flags> tables;
   for (const Command& command : commands()) {
     CLI::App& parser = *app.add_subcommand(command.name, command.summary);
+    parser.footer(fmt::format("Example{}:\n  {}", command.examples.size() > 1 ? "s" : "",
+                              fmt::join(command.examples, "\n  ")));
     parser.callback([&arguments, command] { arguments.command = command.run; });
     command.declare(tables[command.name], arguments);
     for (const Flag& flag : tables[command.name].all()) {

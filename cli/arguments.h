@@ -36,7 +36,8 @@ struct Arguments {
   std::string spec;
   runtime::Assignments overrides;
   std::string function;
-  std::string name;  // Of what `new` or `export` makes.
+  std::string name;                    // Of what `new`, `export` or `completion` makes.
+  std::string start = "bahdanau_gru";  // What `new` copies.
   std::vector<std::string> folders;
   runtime::Machine machine;
   bool json = false;

@@ -9,7 +9,7 @@ namespace {
 using namespace flags;
 
 void spec_flags(Flags& f, Arguments& a, bool required = true) {
-  f.text("spec", "FILE|MODEL", a.spec, "A .heed file, or a shipped model's name").required =
+  f.text("spec", "FILE.heed|MODEL", a.spec, "A .heed file, or a shipped model's name").required =
       required;
   set_flag(f, a.overrides);
 }
@@ -69,7 +69,8 @@ void ir_flags(Flags& f, Arguments& a) {
 
 void opt_flags(Flags& f, Arguments& a) {
   f.text("file", "FILE", a.spec, "A graph or a plan as `heed ir` prints it; - for stdin").require();
-  f.list("--pass", "A,B", a.ir.passes, "Run these, in this order; products are f32 by default");
+  f.list("--pass", "PASS,...", a.ir.passes,
+         "Run these, in this order; products are f32 by default");
   listing_flags(f, a, false);
 }
 
@@ -200,25 +201,67 @@ void predict_flags(Flags& f, Arguments& a) {
   machine_flags(f, a.machine);
 }
 
+void models_flags(Flags& f, Arguments& a) {
+  f.text("model", "MODEL", a.spec, "Print this model's spec");
+}
+
+void new_flags(Flags& f, Arguments& a) {
+  f.text("name", "NAME", a.name, "The spec to write, as NAME.heed").require();
+  f.text("--from", "MODEL", a.start, fmt::format("The shipped model to copy [{}]", a.start));
+}
+
+void completion_flags(Flags& f, Arguments& a) {
+  f.choice<std::string>("shell", a.name,
+                        {{"bash", "heed.bash"}, {"zsh", "heed.zsh"}, {"fish", "heed.fish"}},
+                        "The shell that will load it")
+      .require();
+}
+
 }  // namespace
 
 std::vector<Command> commands() {
+  // clang-format off
   return {
-      {"check", check, check_flags, "Check a spec, and list its parameters"},
-      {"fmt", format, format_flags, "Lay specs out in the standard way"},
-      {"explain", explain, explain_flags, "Say what the compiler did, and what a batch costs"},
-      {"ir", show_ir, ir_flags, "Print the compiled program"},
-      {"opt", opt, opt_flags, "Run passes on IR text"},
-      {"run", run, run_flags, "Evaluate a model or a function on tensors"},
-      {"gradcheck", gradcheck, gradcheck_flags, "Check a model's gradients and compiled code"},
-      {"train", train, train_flags, "Train a model on text"},
-      {"translate", translate, translate_flags, "Generate a line for each line of stdin"},
-      {"predict", translate, predict_flags, "Classify or tag each line of stdin"},
-      {"score", score, score_flags, "Print the log-probability of each given pair"},
-      {"eval", eval, eval_flags, "Measure perplexity, BLEU, chrF and exact match"},
-      {"report", report, report_flags, "Write a page of a run's curves and samples"},
-      {"export", export_model, export_flags, "Compile a trained model to a shared library"},
+      {"models", list_models, models_flags, "List the shipped models",
+       {"heed models",
+        "heed models transformer"}},
+      {"new", new_spec, new_flags, "Start a spec of your own from a shipped model",
+       {"heed new mine --from bahdanau_gru"}},
+      {"check", check, check_flags, "Check a spec, and list its parameters",
+       {"heed check mine.heed",
+        "heed check transformer --set Depth=6"}},
+      {"fmt", format, format_flags, "Lay specs out in the standard way",
+       {"heed fmt mine.heed"}},
+      {"explain", explain, explain_flags, "Say what the compiler did, and what a batch costs",
+       {"heed explain bahdanau_gru --batch 8 --lengths S=12,T=10"}},
+      {"ir", show_ir, ir_flags, "Print the compiled program",
+       {"heed ir bahdanau_gru --after fuse --source",
+        "heed ir mine.heed --after batch -o batched.hir"}},
+      {"opt", opt, opt_flags, "Run passes on IR text",
+       {"heed opt batched.hir --pass fold,split --diff"}},
+      {"run", run, run_flags, "Evaluate a model or a function on tensors",
+       {"heed run maths.heed --fn pool --input x=x.npy --grad"}},
+      {"gradcheck", gradcheck, gradcheck_flags, "Check a model's gradients and compiled code",
+       {"heed gradcheck mine.heed --set Embed=4 --set Hidden=8"}},
+      {"train", train, train_flags, "Train a model on text",
+       {"heed train bahdanau_gru --train train.de train.en --out runs/de-en --epochs 5",
+        "heed train classifier --train reviews.csv --out runs/reviews --set Hidden=64 --epochs 3"}},
+      {"translate", translate, translate_flags, "Generate a line for each line of stdin",
+       {"heed translate runs/de-en --beam 5 < test.de"}},
+      {"predict", translate, predict_flags, "Classify or tag each line of stdin",
+       {"heed predict runs/reviews --n-best 2 < reviews.txt"}},
+      {"score", score, score_flags, "Print the log-probability of each given pair",
+       {"heed score runs/de-en --test test.de test.en"}},
+      {"eval", eval, eval_flags, "Measure perplexity, BLEU, chrF and exact match",
+       {"heed eval runs/de-en --test test.de test.en --beam 5"}},
+      {"report", report, report_flags, "Write a page of a run's curves and samples",
+       {"heed report runs/de-en -o report.html"}},
+      {"export", export_model, export_flags, "Compile a trained model to a shared library",
+       {"heed export runs/de-en --out de_en --name de_en"}},
+      {"completion", print_completion, completion_flags, "Print a shell's completion script",
+       {"source <(heed completion bash)"}},
   };
+  // clang-format on
 }
 
 }  // namespace heed::cli

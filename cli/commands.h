@@ -13,9 +13,14 @@ struct Command {
   int (*run)(const Arguments&);
   void (*declare)(flags::Flags&, Arguments&);
   const char* summary;
+  std::vector<const char*> examples;  // For --help. A test runs them all, in the table's order.
 };
 
 std::vector<Command> commands();
+
+int list_models(const Arguments& arguments);
+int new_spec(const Arguments& arguments);
+int print_completion(const Arguments& arguments);
 
 int check(const Arguments& arguments);
 int show_ir(const Arguments& arguments);

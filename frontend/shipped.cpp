@@ -23,7 +23,8 @@ std::optional<ShippedModel> model_named(std::string_view name) {
 std::string advice_on(std::string_view name) {
   std::vector<std::string> names;
   for (const ShippedModel& model : shipped_models()) names.emplace_back(model.name);
-  const std::string guess = did_you_mean(name, names);
+  const std::string guess =
+      model_named(name) ? fmt::format("did you mean `{}`?", name) : did_you_mean(name, names);
   return fmt::format("{}{}\nthe shipped models are {}", guess.empty() ? "" : "; ", guess,
                      join(names));
 }
@@ -48,13 +49,14 @@ ShippedModel shipped_model(const std::string& name) {
 }
 
 SourceFile find_spec(const std::string& path_or_name) {
-  const fs::path path = path_or_name;
   std::error_code ignored;
-  const fs::file_status status = fs::status(path, ignored);
-  if (!fs::exists(status) || fs::is_directory(status)) {
-    if (const auto model = model_named(path_or_name)) return model->source();
+  for (const std::string& path : {path_or_name, path_or_name + ".heed"}) {
+    if (fs::exists(path, ignored) && !fs::is_directory(path, ignored)) return read_source(path);
   }
-  if (fs::exists(status) || path.has_parent_path()) return read_source(path_or_name);
+  if (const auto model = model_named(path_or_name)) return model->source();
+  const fs::path path = path_or_name;
+  // This fails, and says why.
+  if (fs::exists(path, ignored) || path.has_parent_path()) return read_source(path_or_name);
   throw UserError(fmt::format("`{}` is neither a file nor a shipped model{}", path_or_name,
                               advice_on(path.stem().string())));
 }

@@ -24,8 +24,8 @@ std::vector<ShippedModel> shipped_models();
 // Throws UserError, which lists the names, if there is no such model.
 ShippedModel shipped_model(const std::string& name);
 
-// The file at this path or, failing that, the shipped model of this name. A folder, such as a run
-// named after its model, hides no model. Throws UserError.
+// The file at this path, with or without its `.heed`; or else the shipped model of this name. A
+// folder, such as a run named after its model, hides neither. Throws UserError.
 SourceFile find_spec(const std::string& path_or_name);
 
 }  // namespace heed::frontend
