@@ -113,6 +113,7 @@ const std::shared_ptr<Program>& Function::program(Request request, const BatchSh
   options.seeded = request.deferred;
   options.long_sequences = long_sequences;
   options.in_place = true;
+  options.precision = request.precision.value_or(options.precision);
   auto made = std::make_shared<Program>(model_, compile(requested_graph(model_, request), options),
                                         engine_.team());
   return programs_[key] = std::move(made);

@@ -26,6 +26,7 @@ struct Request {
   std::set<std::string> differentiated;
   // Gradients come from `backward`. Otherwise they are those of `loss`, and among the outputs.
   bool deferred = false;
+  std::optional<Precision> precision;  // By default, the engine's.
 
   auto operator<=>(const Request&) const = default;
 };

@@ -101,6 +101,17 @@ Tensor conform(Tensor tensor, ir::Element element, std::size_t features) {
   return copied;
 }
 
+io::TensorFile to_file(const Tensors& tensors) {
+  io::TensorFile file;
+  for (const auto& [name, tensor] : tensors) {
+    const Tensor dense = conform(tensor, ir::Element::F32, tensor.shape.size());
+    io::Tensor& entry = file.tensors[name] =
+        io::view_floats(reinterpret_cast<const float*>(dense.data), dense.shape);
+    entry.owner = dense.owner;
+  }
+  return file;
+}
+
 Array to_array(const Tensor& tensor) {
   Array array{tensor.shape, std::vector<double>(ir::element_count(tensor.shape))};
   copy(with_strides(tensor), array.values.data(), std::identity());

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "runtime/core/executable.h"
+#include "runtime/io/safetensors.h"
 
 namespace heed::runtime {
 
@@ -29,6 +30,8 @@ Tensor view_floats(float* values, const ir::Shape& shape);
 // copy that does. Either way it has strides. Throws UserError for an unknown type.
 Tensor conform(Tensor tensor, ir::Element element, std::size_t features);
 
+// As F32. It holds views where it can.
+io::TensorFile to_file(const Tensors& tensors);
 Array to_array(const Tensor& tensor);
 
 }  // namespace heed::runtime

@@ -52,27 +52,35 @@ Arrays evaluate(const std::shared_ptr<const Compiled>& compiled, const Feed& fee
   executable.poison();
 
   std::vector<std::vector<std::byte>> dense;
-  const auto place = [&](Side side, const std::string& name, const Type& type) {
-    if (!type.rows.empty()) return executable.view(side, name);
-    executable.bind(side, name, dense.emplace_back(element_count(type.shape) * 4).data());
-    return View{dense.back().data()};
+  const auto place = [&](Side side, const std::string& name, Value value, const Shape& shape) {
+    if (compiled->plan.buffers.at(value).space != Buffer::Space::External)
+      return executable.view(side, name);
+    View view{dense.emplace_back(element_count(shape) * 4, std::byte{0xFF}).data()};
+    for (int axis = 1; axis <= graph[value].type.rows.size(); ++axis)
+      view.strides.push_back(element_count({shape.begin() + axis, shape.end()}) * 4);
+    executable.bind(side, name, view);
+    return view;
   };
-  for (const Node& node : graph.nodes) {
-    if (!node.is<op::Input, op::Parameter>()) continue;
-    const std::string& name =
-        node.is<op::Input>() ? node.as<op::Input>()->name : node.as<op::Parameter>()->name;
-    const Array& array = fed(feed, name);
-    for_each_row(graph, feed.batch, node.type, array.shape, place(Side::Input, name, node.type),
-                 origin, {}, [&](std::byte* row, std::int64_t at) {
-                   write(node.type.element, &array.values[at], element_count(node.type.shape), row);
-                 });
-  }
+  const auto supply = [&](bool late) {
+    for (Value value = 0; value < graph.size(); ++value) {
+      const Node& node = graph[value];
+      if (!node.is<op::Input, op::Parameter>() || node.is_late() != late) continue;
+      const std::string& name =
+          node.is<op::Input>() ? node.as<op::Input>()->name : node.as<op::Parameter>()->name;
+      const Array& array = fed(feed, name);
+      for_each_row(
+          graph, feed.batch, node.type, array.shape, place(Side::Input, name, value, array.shape),
+          origin, {}, [&](std::byte* row, std::int64_t at) {
+            write(node.type.element, &array.values[at], element_count(node.type.shape), row);
+          });
+    }
+  };
 
   Arrays results;
   std::map<std::string, View> views;
   for (const Output& output : graph.outputs) {
-    results[output.name] = zeros(graph, feed.batch, graph[output.value].type);
-    views[output.name] = place(Side::Output, output.name, graph[output.value].type);
+    const Array& array = results[output.name] = zeros(graph, feed.batch, graph[output.value].type);
+    views[output.name] = place(Side::Output, output.name, output.value, array.shape);
   }
   const Rows stepped = graph.stepped ? Rows{*graph.stepped} : Rows{};
   const auto collect = [&](const Point& point, Rows fixed) {
@@ -87,8 +95,11 @@ Arrays evaluate(const std::shared_ptr<const Compiled>& compiled, const Feed& fee
     }
   };
 
+  supply(false);
   executable.prepare();
   executable.run(feed.key);
+  supply(true);
+  executable.resume();
   collect(origin, {});
   if (const auto step = graph.stepped) {
     for (Point point = origin; point[*step] < feed.batch.longest(graph.indices[*step].length);

@@ -9,6 +9,10 @@ struct PredictOptions;
 struct TrainOptions;
 }  // namespace heed::runtime
 
+namespace heed::show {
+struct ListingOptions;
+}
+
 namespace heed::text {
 struct Source;
 enum class BleuTokens : std::uint8_t;
@@ -26,6 +30,11 @@ void batch_flag(Flags& f, runtime::PredictOptions& p);
 void n_best_flag(Flags& f, runtime::PredictOptions& p);
 void beam_flags(Flags& f, runtime::PredictOptions& p);
 void sampling_flags(Flags& f, runtime::PredictOptions& p);
+
+void mode_flag(Flags& f, show::ListingOptions& l);
+void disable_flag(Flags& f, show::ListingOptions& l);
+// With `from_spec`, also those that IR text cannot serve.
+void listing_flags(Flags& f, show::ListingOptions& l, bool from_spec);
 
 // The optimiser and its schedule alone.
 void update_flags(Flags& f, runtime::TrainOptions& t);

@@ -1,7 +1,7 @@
 // Finds the tokens along each axis of a watched value, and cuts it into panels.
 #include "runtime/show/attention.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -30,6 +30,13 @@ std::string generated_length(const runtime::Run& run) {
              : "";
 }
 
+// Positions stand in for the tokens that are lacking.
+Strings numbered(Strings tokens, std::size_t count) {
+  while (tokens.size() < count) tokens.push_back(std::to_string(tokens.size()));
+  tokens.resize(count);
+  return tokens;
+}
+
 Strings tokens_along(const runtime::Run& run, const runtime::Query& query,
                      const runtime::Prediction& prediction, const std::string& axis,
                      std::size_t count) {
@@ -49,9 +56,7 @@ Strings tokens_along(const runtime::Run& run, const runtime::Query& query,
     tokens.resize(std::min<std::size_t>(tokens.size(), run.codec.max_length));
     if (field.end_mark) tokens.emplace_back("</s>");
   }
-  while (tokens.size() < count) tokens.push_back(std::to_string(tokens.size()));
-  tokens.resize(count);
-  return tokens;
+  return numbered(std::move(tokens), count);
 }
 
 std::string label_of(const std::string& token) {
@@ -87,21 +92,11 @@ std::vector<runtime::Array> rows_of(const runtime::Watched& watched, std::size_t
   return rows;
 }
 
-HeatMap heat_map(const runtime::Run& run, const runtime::Query& query,
-                 const runtime::Prediction& prediction, const Watch& watch) {
-  const runtime::Watched& watched = prediction.watched.at(watch.name);
-  const std::size_t lengths = length_axes(run, watch);
-  const std::vector<runtime::Array> rows = rows_of(watched, lengths);
-  const bool step_is_second = watched.stepped && watch.axes[0] != generated_length(run);
-  const std::string& across = watch.axes[step_is_second ? 0 : lengths - 1];
-  const std::string& down = watch.axes[step_is_second ? 1 : 0];
-  HeatMap map{watch.name};
-  const auto row_at =
-      label_characters(lengths == 1 ? Strings{prediction.text}
-                                    : tokens_along(run, query, prediction, down, rows.size()),
-                       map.rows);
-  const auto column_at = label_characters(
-      tokens_along(run, query, prediction, across, rows.back().shape[0]), map.columns);
+HeatMap labelled(const std::string& name, const std::vector<runtime::Array>& rows,
+                 const Strings& down, const Strings& across) {
+  HeatMap map{printable(name)};
+  const auto row_at = label_characters(down, map.rows);
+  const auto column_at = label_characters(across, map.columns);
   const std::size_t heads = rows[0].values.size() / rows[0].shape[0];
   for (std::size_t head = 0; head < heads; ++head) {
     Panel panel{heads == 1 ? "" : fmt::format("head {}", head),
@@ -116,6 +111,20 @@ HeatMap heat_map(const runtime::Run& run, const runtime::Query& query,
     map.panels.push_back(std::move(panel));
   }
   return map;
+}
+
+HeatMap watched_map(const runtime::Run& run, const runtime::Query& query,
+                    const runtime::Prediction& prediction, const Watch& watch) {
+  const runtime::Watched& watched = prediction.watched.at(watch.name);
+  const std::size_t lengths = length_axes(run, watch);
+  const std::vector<runtime::Array> rows = rows_of(watched, lengths);
+  const bool step_is_second = watched.stepped && watch.axes[0] != generated_length(run);
+  const std::string& across = watch.axes[step_is_second ? 0 : lengths - 1];
+  const std::string& down = watch.axes[step_is_second ? 1 : 0];
+  return labelled(watch.name, rows,
+                  lengths == 1 ? Strings{prediction.text}
+                               : tokens_along(run, query, prediction, down, rows.size()),
+                  tokens_along(run, query, prediction, across, rows.back().shape[0]));
 }
 
 }  // namespace
@@ -134,6 +143,18 @@ Strings drawable_watches(const runtime::Run& run, bool all) {
   return all || crossing.empty() ? drawable : crossing;
 }
 
+Strings watches_to_draw(const runtime::Run& run, const Strings& wanted) {
+  Strings drawable = drawable_watches(run, true);
+  if (drawable.empty()) throw UserError("a plot needs a `watch` on attention weights");
+  if (wanted == Strings{"all"}) return drawable;
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(drawable, name) == 0)
+      throw UserError(
+          fmt::format("a plot cannot draw `{}`; it can draw {}", name, fmt::join(drawable, ", ")));
+  }
+  return wanted.empty() ? drawable_watches(run, false) : wanted;
+}
+
 HeatMaps heat_maps(const runtime::Run& run, const runtime::Query& query,
                    const runtime::Answer& answer) {
   HeatMaps maps;
@@ -142,9 +163,30 @@ HeatMaps heat_maps(const runtime::Run& run, const runtime::Query& query,
     const auto found = prediction.watched.find(watch.name);
     if (found != prediction.watched.end() && !found->second.arrays.empty() &&
         std::ranges::count(drawable_watches(run, true), watch.name) != 0)
-      maps.push_back(heat_map(run, query, prediction, watch));
+      maps.push_back(watched_map(run, query, prediction, watch));
   }
   return maps;
+}
+
+HeatMap heat_map(const std::string& name, const runtime::Array& weights, const Strings& rows,
+                 const Strings& columns) {
+  const ir::Shape& shape = weights.shape;
+  if (shape.size() < 2 || shape.size() > 3 || weights.values.empty() ||
+      std::ssize(rows) > shape[0] || std::ssize(columns) > shape[1]) {
+    throw UserError(fmt::format(
+        "a heat map is of one example's [rows, columns] or [rows, columns, heads], with no more "
+        "labels than that; this is {}, with {} and {} labels",
+        io::describe(shape), rows.size(), columns.size()));
+  }
+  const Strings down = rows.empty() ? numbered({}, shape[0]) : rows;
+  const Strings across = columns.empty() ? numbered({}, shape[1]) : columns;
+  std::vector<runtime::Array> kept = rows_of({.arrays = {weights}}, 2);
+  kept.resize(down.size());
+  for (runtime::Array& row : kept) {
+    row.shape[0] = std::ssize(across);
+    row.values.resize(ir::element_count(row.shape));
+  }
+  return labelled(name, kept, down, across);
 }
 
 }  // namespace heed::show

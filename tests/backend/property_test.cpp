@@ -1,6 +1,8 @@
 // Holds compiled code to the interpreter on random programs.
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "backend/target.h"
 #include "ir/compiled.h"
 #include "runtime/compile.h"
@@ -61,6 +63,33 @@ TEST(LongSequences, RandomProgramsMatchTheInterpreter) {
     EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, team),
                       runtime::interpret(passes::unoptimised(graph, {.gradients = true}), feed),
                       1e-4));
+  }
+}
+
+TEST(InPlace, BackwardPassesOfRandomProgramsMatchTheInterpreter) {
+  runtime::Team team(2);
+  for (const std::uint32_t number : seeds(40)) {
+    const std::uint32_t seed = 7000 + number;
+    SCOPED_TRACE(seed);
+    const ir::Graph graph = random_program(seed);
+    const runtime::CompileOptions options{.gradients = true,
+                                          .input_gradients = true,
+                                          .seeded = true,
+                                          .long_sequences = number % 4 == 0,
+                                          .in_place = true,
+                                          .precision = Precision::F32};
+    const auto compiled = runtime::compile(graph, options);
+    const ir::Graph reference = passes::unoptimised(graph, runtime::pass_options(options));
+    runtime::Feed feed = random_feed(graph, seed);
+    for (const ir::Output& output : reference.outputs) {
+      runtime::Array& given = feed.arrays[passes::seed_name(output.name)] =
+          runtime::zeros(reference, feed.batch, reference[output.value].type);
+      for (std::size_t i = 0; i < given.values.size(); ++i) given.values[i] = std::cos(seed + i);
+    }
+    EXPECT_TRUE(
+        agree(runtime::evaluate(compiled, feed, team), runtime::interpret(reference, feed), 1e-4));
+    const runtime::Executable program(compiled, team);
+    for (const ir::Output& output : graph.outputs) EXPECT_FALSE(program.is_late(output.name));
   }
 }
 

@@ -1,0 +1,70 @@
+// How text, arrays and options cross between Python and the runtime.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <string>
+
+#include "runtime/call/tensor.h"
+#include "runtime/flags/flags.h"
+#include "runtime/machine.h"
+
+// Unlike nanobind's own caster, this carries file names and tokens that are not whole UTF-8.
+template <>
+struct nanobind::detail::type_caster<std::string> {
+  NB_TYPE_CASTER(std::string, const_name("str"))
+
+  bool from_python(handle source, std::uint32_t, cleanup_list*) noexcept {
+    const object encoded =
+        steal(PyUnicode_AsEncodedString(source.ptr(), "utf-8", "surrogateescape"));
+    if (encoded.is_valid())
+      value.assign(PyBytes_AsString(encoded.ptr()), PyBytes_Size(encoded.ptr()));
+    PyErr_Clear();
+    return encoded.is_valid();
+  }
+  static handle from_cpp(const std::string& text, rv_policy, cleanup_list*) noexcept {
+    return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
+  }
+};
+
+namespace heed::python {
+
+namespace nb = nanobind;
+using Strings = std::vector<std::string>;
+// Keywords, each with its values as text.
+using Options = std::vector<std::pair<std::string, Strings>>;
+
+flags::Settings to_settings(const Options& options);
+runtime::Machine machine_of(const Options& options);
+
+// These share memory, and keep its owner alive. Throws UserError for what is not an array of real
+// numbers in main memory.
+runtime::Tensor to_tensor(nb::handle array, const std::string& name);
+runtime::Tensors to_tensors(const nb::dict& arrays);
+// As NumPy arrays. Those without an owner are copied.
+nb::dict to_arrays(const runtime::Tensors& tensors);
+nb::object to_numpy(const runtime::Array& array);
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+// Call it often while the GIL is released: it throws what a signal's handler raises.
+class SignalPoll {
+ public:
+  void operator()();
+
+ private:
+  std::chrono::steady_clock::time_point next_;
+};
+
+}  // namespace heed::python

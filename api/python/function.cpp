@@ -1,0 +1,129 @@
+// Weights, calls on arrays, and training on the caller's batches.
+#include "runtime/call/function.h"
+
+#include "api/python/bindings.h"
+#include "runtime/call/trainer.h"
+#include "runtime/flags/tables.h"
+#include "runtime/machine.h"
+
+namespace heed::python {
+namespace {
+
+using runtime::Precision;
+using runtime::Weights;
+
+struct Callable {
+  Callable(const Checked& spec, const Options& options)
+      : machine(machine_of(options)),
+        engine(machine.threads, machine.compile_options(Precision::F32)),
+        function(spec.model, engine) {}
+
+  Precision fast_precision() const { return machine.precision.value_or(Precision::Auto); }
+
+  runtime::Machine machine;
+  runtime::Engine engine;
+  runtime::Function function;
+};
+
+runtime::Request make_request(const Callable& self, bool training, const Strings& outputs,
+                              const std::set<std::string>& differentiated, bool deferred,
+                              bool fast) {
+  return {.mode = training ? frontend::Mode::Train : frontend::Mode::Score,
+          .outputs = outputs,
+          .differentiated = differentiated,
+          .deferred = deferred,
+          .precision = fast ? std::optional(self.fast_precision()) : std::nullopt};
+}
+
+// The parameters are either a dict of arrays, or Weights that have the given version.
+nb::tuple call(Callable& self, const runtime::Request& request, const nb::dict& inputs,
+               nb::handle parameters, std::optional<std::uint64_t> version, std::uint64_t key) {
+  const runtime::Call call{.inputs = to_tensors(inputs),
+                           .parameters = version ? tensors_of(nb::cast<const Weights&>(parameters))
+                                                 : to_tensors(nb::cast<nb::dict>(parameters)),
+                           .version = version,
+                           .key = key};
+  const runtime::Result result = without_gil([&] { return self.function.call(request, call); });
+  using Held = std::shared_ptr<runtime::Tape>;
+  const auto release = [](void* held) noexcept { delete static_cast<Held*>(held); };
+  return nb::make_tuple(to_arrays(result.outputs), nb::capsule(new Held(result.tape), release));
+}
+
+nb::dict backward(Callable& self, const nb::capsule& tape, const nb::dict& gradients) {
+  const auto& held = *static_cast<std::shared_ptr<runtime::Tape>*>(tape.data());
+  require(held != nullptr, "a backward pass follows a deferred call");
+  const runtime::Tensors given = to_tensors(gradients);
+  return to_arrays(without_gil([&] { return self.function.backward(*held, given); }));
+}
+
+void make_weights(Weights* self, const Checked& spec, std::optional<std::uint64_t> seed) {
+  runtime::require_memory(spec.model.interface().parameters, 2);
+  new (self) Weights(spec.model.interface().parameters);
+  if (seed) self->initialise(*seed);
+}
+
+// Nothing changes unless all of it can be loaded.
+void load(Weights& self, const io::TensorFile& file, bool whole) {
+  Weights loaded(self.parameters());
+  loaded.assign(self);
+  for (std::size_t i = 0; i < self.parameters().size(); ++i) {
+    if (whole || file.tensors.contains(self.parameters()[i].name)) loaded.load(i, file);
+  }
+  self.assign(loaded);
+}
+
+void save(const Weights& self, const Checked& spec, const std::string& path) {
+  io::TensorFile file;
+  self.add_to(file);
+  runtime::record_axes(spec.model.interface().axes, file);
+  io::write_safetensors(path, file);
+}
+
+void make_trainer(runtime::Trainer* self, Callable& callable, Weights& weights,
+                  const Options& given) {
+  runtime::TrainOptions options;
+  flags::Flags table;
+  flags::update_flags(table, options);
+  table.number("--steps", options.steps, 1, flags::kMany, "");
+  table.number("--seed", options.seed, 0, flags::kMany, "");
+  table.apply(to_settings(given));
+  new (self) runtime::Trainer(callable.function, weights, callable.engine, options,
+                              callable.fast_precision());
+}
+
+std::pair<bool, double> step(runtime::Trainer& self, const nb::dict& inputs,
+                             std::optional<double> rate) {
+  const runtime::Tensors given = to_tensors(inputs);
+  const auto [applied, loss] = without_gil([&] { return self.step(given, rate); });
+  return {applied, loss};
+}
+
+}  // namespace
+
+void bind_function(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> released;
+  nb::class_<Weights>(module, "Weights")
+      .def("__init__", make_weights, nb::arg(), nb::arg().none(), released)
+      .def("arrays", [](const Weights& self) { return to_arrays(tensors_of(self)); })
+      .def("load", load, released)
+      .def("save", save, released);
+  const nb::class_<runtime::Request> request(module, "Request");
+  nb::class_<Callable>(module, "Function")
+      .def(nb::init<const Checked&, const Options&>(), released)
+      .def("usual_outputs", [](const Callable& self) { return self.function.usual_outputs(); })
+      .def("request", make_request)
+      .def("call", call, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("backward", backward);
+  nb::class_<runtime::Trainer>(module, "Trainer")
+      .def("__init__", make_trainer, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), released)
+      .def("step", step, nb::arg(), nb::arg().none())
+      .def_rw("updates", &runtime::Trainer::updates)
+      .def("blocks", [](runtime::Trainer& self) {
+        nb::dict blocks;
+        for (auto& [name, block] : self.state())
+          blocks[name.c_str()] = nb::cast(block, nb::rv_policy::reference_internal, nb::find(self));
+        return blocks;
+      });
+}
+
+}  // namespace heed::python

@@ -1,0 +1,143 @@
+"""A spec with weights, as a function of arrays."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from . import _core
+from ._arrays import Array, ArrayLike
+from ._options import Options, StrPath, as_flags
+from .spec import Lengths, Settings, Spec, WeightSource, _check
+
+
+def _names(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _returned(spec: Spec, function: _core.Function) -> list[str]:
+    """A function's results, and then its added loss if it has one; or a model's loss."""
+    usual = function.usual_outputs()
+    if not spec._is_function:
+        return ["loss"]
+    results = [name for name in usual if name.startswith("result")]
+    return results + [name for name in usual if name == "loss.added"]
+
+
+class Model(Spec):
+    """Made by `heed.compile`. Machine code is made for each kind of call when it first comes.
+
+    Inputs go by position or by name. Each is one example, a padded batch, or a list of examples.
+    `lengths` gives a padded batch's true lengths, by the name of the input or of its axis.
+    """
+
+    def __init__(self, core: _core.Spec, weights: _core.Weights, machine: Options):
+        super().__init__(core, machine)
+        self._function = _core.Function(core, machine)
+        self._weights = weights
+        self._version = 0  # Of the weights, so that they are packed only when they have changed.
+        self._lock = threading.RLock()
+        self._results = _returned(self, self._function)
+
+    def __repr__(self) -> str:
+        return f"<heed.Model {self.name}({', '.join(each.name for each in self.inputs)})>"
+
+    def __call__(self, *inputs: ArrayLike, lengths: Lengths | None = None, **named: Any) -> Any:
+        """A function's result, or a tuple of them; or a model's loss, summed over the batch."""
+        outputs = self._call(self._named(inputs, named), lengths, self._results)
+        results = tuple(outputs[name] for name in self._results)
+        return results[0] if len(results) == 1 else results
+
+    def value_and_grad(
+        self, *inputs: ArrayLike, lengths: Lengths | None = None, **named: Any
+    ) -> tuple[float, dict[str, Array]]:
+        """The loss, and its gradient for each float input and each parameter that is not frozen.
+
+        A function's loss is the sum of its results' elements.
+        """
+        outputs = self._call(self._named(inputs, named), lengths, ["loss"], self._differentiable())
+        loss = float(outputs.pop("loss"))
+        return loss, {name.removeprefix("grad."): value for name, value in outputs.items()}
+
+    def run(
+        self,
+        *inputs: ArrayLike,
+        lengths: Lengths | None = None,
+        outputs: str | Iterable[str] | None = None,
+        watch: str | Iterable[str] = (),
+        grad: bool | str | Iterable[str] = False,
+        dropout_seed: int | None = None,
+        **named: Any,
+    ) -> dict[str, Array]:
+        """What `heed run` gives, by name.
+
+        `outputs` chooses among `result`, `loss`, `cross_entropy` and `logits`. `watch` adds
+        `watch.NAME`. `grad` adds `grad.NAME`, for everything or for the given names. With
+        `dropout_seed`, the model runs as in training.
+        """
+        wanted = self._function.usual_outputs() if outputs is None else _names(outputs)
+        wanted += [f"watch.{name}" for name in _names(watch)]
+        names = (self._differentiable() if grad else []) if isinstance(grad, bool) else _names(grad)
+        return self._call(self._named(inputs, named), lengths, wanted, names, dropout_seed)
+
+    def state_dict(self) -> dict[str, Array]:
+        """A copy of the weights, by their paths. The library's layers have PyTorch's layouts."""
+        with self._lock:
+            return self._weights.arrays()
+
+    def load_state_dict(self, weights: WeightSource, strict: bool = True) -> None:
+        """Copies in arrays, tensors or a safetensors file. If it fails, nothing has changed.
+
+        Unless `strict`, names that only one side has are passed over.
+        """
+        with self._lock:
+            self._version += 1
+            self._load(self._weights, weights, strict)
+
+    def save(self, path: StrPath) -> None:
+        """Writes safetensors, for `heed.compile(weights=...)` and `heed train --init`."""
+        with self._lock:
+            self._weights.save(self._spec, os.fsdecode(path))
+
+    def _differentiable(self) -> list[str]:
+        return [each.name for each in self.parameters if not each.frozen] + [
+            each.name for each in self.inputs if not each.vocabulary
+        ]
+
+    def _call(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        lengths: Lengths | None,
+        outputs: list[str],
+        differentiated: Iterable[str] = (),
+        key: int | None = None,
+    ) -> dict[str, Array]:
+        arrays = self._arrays(inputs, lengths)
+        request = self._function.request(
+            key is not None, outputs, set(differentiated), False, False
+        )
+        with self._lock:
+            return self._function.call(
+                request, arrays, self._weights, self._version, int(key or 0) % 2**64
+            )[0]
+
+
+def compile(
+    spec: StrPath,
+    *,
+    fn: str | None = None,
+    set: Settings | None = None,
+    weights: WeightSource | None = None,
+    seed: int = 1,
+    threads: int | None = None,
+    precision: str | None = None,
+    cpu: str | None = None,
+) -> Model:
+    """Checks a spec: its text, its file, or the name of a shipped model. Raises `SpecError`.
+
+    `fn` names a function or layer to use in place of the model, and `set` overrides axes and
+    constants. Axis sizes follow `weights`, a state dict or a safetensors file; without it, `seed`
+    decides the initial values. By default, calls multiply in f32 and a `Trainer` in "auto".
+    """
+    core, block = _check(spec, fn, set, weights, seed)
+    return Model(core, block, as_flags(threads=threads, precision=precision, cpu=cpu))

@@ -1,0 +1,187 @@
+"""A model that training left in a folder, with its vocabularies."""
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from . import _core
+from ._arrays import Array, pad
+from ._options import Options, StrPath, as_flags
+from ._text import Corpus, Line, as_files, as_line
+from .display import HeatMap
+from .errors import UserError, _warn
+from .model import Model, _names
+from .spec import Spec, WeightSource
+
+if TYPE_CHECKING:
+    from .training import Status
+
+_MOST_DRAWN = 20
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A watched value within `generate` has the steps as its first axis, the end mark's included."""
+
+    text: str
+    tokens: list[str]
+    log_probability: float
+    score: float
+    watch: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The best prediction is first. `warning` says why a line was cut or its answer is empty."""
+
+    predictions: list[Prediction]
+    source_tokens: list[str]
+    warning: str
+
+    @property
+    def text(self) -> str:
+        return self.predictions[0].text
+
+
+def _prediction(*fields: Any) -> Prediction:
+    # Weights over `past` grow with each step, and are padded with zeros.
+    watch = {
+        name: pad(name, value, value[0].ndim)[0] if isinstance(value, list) else value
+        for name, value in fields[4].items()
+    }
+    return Prediction(fields[0], fields[1], fields[2], fields[3], watch)
+
+
+class Trained(Spec):
+    """Made by `heed.load` and `heed.train`. Several threads may use it at the same time.
+
+    A line is a string or, for a model with several sources, a tuple. The options of search are
+    those of `heed translate`, such as `beam`, `length_penalty`, `max_length` and `temperature`.
+    """
+
+    def __init__(self, core: _core.Translator, machine: Options):
+        super().__init__(core.spec(), machine)
+        self._core = core
+        self.status: Status | None = None
+        """How training ended, if this came from `heed.train`."""
+
+    def __repr__(self) -> str:
+        return f"<heed.Trained {self.name}>"
+
+    @overload
+    def translate(self, lines: str, **options: Any) -> str: ...  # type: ignore[overload-overlap]
+    @overload
+    def translate(self, lines: Iterable[Line], **options: Any) -> list[str]: ...
+    def translate(self, lines: str | Iterable[Line], **options: Any) -> str | list[str]:
+        """The best output for each line: generated text, a label, or tags.
+
+        `prefix` starts every output, or each with its own.
+        """
+        texts = []
+        for text, warning in self._translate(lines, [], **options).texts():
+            texts.append(text)
+            if warning:
+                _warn(f"line {len(texts)}: {warning}")
+        return texts[0] if isinstance(lines, str) else texts
+
+    predict = translate
+
+    def answers(
+        self, lines: str | Iterable[Line], *, watch: bool | str | Iterable[str] = (), **options: Any
+    ) -> list[Answer]:
+        """Tokens, scores, the `n_best` predictions, and the values named in `watch`, or all."""
+        watched = (None if watch else []) if isinstance(watch, bool) else _names(watch)
+        return [
+            Answer([_prediction(*fields) for fields in predictions], tokens, warning)
+            for predictions, tokens, warning in self._translate(lines, watched, **options).answers()
+        ]
+
+    def attention(
+        self, lines: str | Iterable[Line], *, watch: str | Iterable[str] = (), **options: Any
+    ) -> HeatMap:
+        """Draws where the model looked: by default at the source; or `watch`ed names, or "all"."""
+        lines = [lines] if isinstance(lines, str) else list(lines)
+        if len(lines) > _MOST_DRAWN:
+            raise UserError(f"one picture holds at most {_MOST_DRAWN} lines, not {len(lines)}")
+        watched = self._core.watches_to_draw(_names(watch))
+        return HeatMap(self._core.draw(self._translate(lines, watched, **options)))
+
+    def score(self, examples: Iterable[Line]) -> list[float]:
+        """Each example's log-probability, given a field for each input; or a warning, and NaN."""
+        if isinstance(examples, str):
+            raise UserError("`score` takes a list of examples, not one string")
+        scores = []
+        for value, fault in self._core.score([as_line(example) for example in examples]):
+            scores.append(math.nan if fault else value)
+            if fault:
+                _warn(f"example {len(scores)}: it has {fault}, so no score")
+        return scores
+
+    def evaluate(self, test: Corpus, **options: object) -> dict[str, float]:
+        """What `heed eval` measures, such as `perplexity`, `bleu`, `chrf` and `exact_match`."""
+        with as_files("test", test) as files:
+            figures = dict(self._core.evaluate(as_flags(test=files, **options)))
+        if unscored := figures.pop("unscored"):
+            _warn(f"perplexity leaves out {unscored:.0f} of the lines; `score` says which and why")
+        return figures
+
+    @property
+    def vocabularies(self) -> dict[str, list[str]]:
+        """Each vocabulary's tokens, in the order of their ids."""
+        return self._core.vocabularies()
+
+    def encode(self, examples: Iterable[Line]) -> dict[str, list[Array]]:
+        """A batch for a `Model` or a `Trainer`, by input: ids, with their end marks."""
+        batch: dict[str, list[Array]] = {each.name: [] for each in self.inputs}
+        for example in examples:
+            for each, ids in zip(self.inputs, self._core.encode(as_line(example)), strict=True):
+                array = np.array(ids, np.int32).reshape([-1] * len(each.lengths) + each.shape)
+                batch[each.name].append(array if each.vocabulary else array.view(np.float32))
+        return batch
+
+    def model(self) -> Model:
+        """The spec as a function of arrays, with a copy of the weights."""
+        return Model(self._spec, self._core.weights(), self._machine)
+
+    def state_dict(self) -> dict[str, Array]:
+        """A copy of the weights."""
+        return self._core.weights().arrays()
+
+    def load_state_dict(self, weights: WeightSource, strict: bool = True) -> None:
+        """As `Model.load_state_dict`. The folder is not touched."""
+        block = self._core.weights()
+        self._load(block, weights, strict)
+        self._core = _core.Translator(self._core, block, self._machine)
+
+    def save(self, folder: StrPath, overwrite: bool = False) -> None:
+        """Writes a folder that `heed.load` and the commands can use."""
+        self._core.save(os.fsdecode(folder), overwrite)
+
+    def _translate(
+        self,
+        lines: str | Iterable[Line],
+        watched: list[str] | None,
+        prefix: str | Iterable[str] = "",
+        **options: object,
+    ) -> _core.Translation:
+        given = [lines] if isinstance(lines, str) else [as_line(line) for line in lines]
+        prefixes = [prefix] * len(given) if isinstance(prefix, str) else list(prefix)
+        if len(prefixes) != len(given):
+            raise UserError(f"there are {len(given)} lines, but {len(prefixes)} prefixes")
+        return self._core.translate(given, prefixes, watched, as_flags(**options))
+
+
+def load(
+    folder: StrPath,
+    *more: StrPath,
+    threads: int | None = None,
+    precision: str | None = None,
+    cpu: str | None = None,
+) -> Trained:
+    """Opens a folder that training wrote. Several are an ensemble."""
+    machine = as_flags(threads=threads, precision=precision, cpu=cpu)
+    return Trained(_core.Translator([os.fsdecode(f) for f in (folder, *more)], machine), machine)

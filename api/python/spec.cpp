@@ -1,0 +1,121 @@
+// Checking a spec, describing it, and printing its IR.
+#include <nanobind/stl/tuple.h>
+
+#include "api/python/bindings.h"
+#include "frontend/shipped.h"
+#include "runtime/flags/tables.h"
+#include "runtime/machine.h"
+#include "runtime/model/run_directory.h"
+#include "runtime/show/attention.h"
+#include "runtime/show/listing.h"
+
+namespace heed::python {
+namespace {
+
+Checked check(const std::string& path, const std::optional<std::string>& text,
+              const std::string& function, const Options& options, const io::TensorFile* weights) {
+  runtime::Spec spec{source_of(path, text), {.function = function}};
+  flags::Flags table;
+  flags::set_flag(table, spec.settings.overrides);
+  table.apply(to_settings(options));
+  if (weights != nullptr) spec = runtime::fitted_to(std::move(spec), *weights);
+  return {spec, spec.check()};
+}
+
+// The path, the text, the function and the settings. Imports are read again.
+using Pickle = std::tuple<std::string, std::string, std::string, flags::Assignments>;
+
+Pickle pickle(const Checked& self) {
+  const runtime::Spec spec = runtime::with_axes(self.spec, self.model.interface().axes);
+  return {std::filesystem::absolute(spec.file.path), spec.file.text, spec.settings.function,
+          spec.settings.overrides};
+}
+
+void unpickle(Checked* self, const Pickle& state) {
+  const auto& [path, text, function, overrides] = state;
+  const runtime::Spec spec{{path, text}, {.overrides = overrides, .function = function}};
+  new (self) Checked{spec, spec.check()};
+}
+
+nb::dict describe(const Checked& checked) {
+  const frontend::Interface& interface = checked.model.interface();
+  nb::list inputs;
+  for (const frontend::Input& input : interface.inputs) {
+    Strings lengths;
+    for (const int length : input.lengths) lengths.push_back(interface.lengths[length]);
+    inputs.append(nb::make_tuple(input.name, lengths, input.shape, input.vocabulary));
+  }
+  nb::list parameters;
+  for (const frontend::Parameter& each : interface.parameters)
+    parameters.append(nb::make_tuple(each.name, each.shape, each.axes, each.frozen));
+  nb::dict watches;
+  for (const frontend::Watch& watch : interface.watches) watches[watch.name.c_str()] = watch.axes;
+  nb::dict about;
+  about["name"] = interface.name;
+  about["is_function"] = interface.task == frontend::Task::Function;
+  about["inputs"] = inputs;
+  about["parameters"] = parameters;
+  about["watches"] = watches;
+  about["axes"] = interface.axes;
+  about["constants"] = interface.constants;
+  about["warnings"] = checked.model.warnings();
+  return about;
+}
+
+std::string ir_text(const Checked& checked, const Options& options) {
+  show::ListingOptions listing;
+  runtime::Machine machine;
+  flags::Flags table;
+  flags::mode_flag(table, listing);
+  flags::disable_flag(table, listing);
+  flags::listing_flags(table, listing, true);
+  flags::machine_flags(table, machine);
+  table.apply(to_settings(options));
+  return show::listing(show::stages_to_list(checked.model, listing, machine.compile_options()),
+                       listing, machine.cpu, &checked.model);
+}
+
+}  // namespace
+
+frontend::SourceFile source_of(const std::string& path, const std::optional<std::string>& text) {
+  return text ? frontend::SourceFile{path, *text} : frontend::find_spec(path);
+}
+
+nb::list to_python(const std::vector<frontend::Finding>& findings) {
+  nb::list list;
+  for (const frontend::Finding& finding : findings) {
+    const frontend::Place at = finding.where.value_or(frontend::Place{});
+    Strings notes;
+    for (const auto& note : finding.notes) notes.push_back(note.first);
+    list.append(nb::make_tuple(finding.warning ? "warning" : "error", finding.message, at.file,
+                               at.line, at.column, notes, finding.advice));
+  }
+  return list;
+}
+
+void bind_spec(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> released;
+  nb::class_<io::TensorFile>(module, "TensorFile")
+      .def_static(
+          "read", [](const std::string& path) { return runtime::load_tensors(path); }, released)
+      .def_static("of", [](const nb::dict& arrays) { return runtime::to_file(to_tensors(arrays)); })
+      .def("names", [](const io::TensorFile& file) {
+        Strings names;
+        for (const auto& tensor : file.tensors) names.push_back(tensor.first);
+        return names;
+      });
+  nb::class_<Checked>(module, "Spec")
+      .def_static("check", check, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+                  nb::arg().none(), released)
+      .def("describe", describe)
+      .def("__getstate__", pickle)
+      .def("__setstate__", unpickle)
+      .def("ir", ir_text, released);
+  module.def("heat_map", [](const std::string& name, nb::handle weights, const Strings& rows,
+                            const Strings& columns) {
+    return show::to_svg(
+        {show::heat_map(name, runtime::to_array(to_tensor(weights, name)), rows, columns)});
+  });
+}
+
+}  // namespace heed::python

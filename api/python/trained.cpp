@@ -1,0 +1,181 @@
+// A trained run: translating, scoring and evaluating, and its weights.
+#include "api/python/bindings.h"
+#include "runtime/flags/tables.h"
+#include "runtime/infer/translator.h"
+#include "runtime/show/attention.h"
+#include "runtime/text/unicode.h"
+
+namespace heed::python {
+namespace {
+
+using runtime::Translation;
+using runtime::Translator;
+using runtime::Weights;
+
+void load(Translator* self, const Strings& folders, const Options& options) {
+  const runtime::Machine machine = machine_of(options);
+  new (self) Translator(folders, machine.threads, machine.compile_options());
+}
+
+const runtime::Trained& only_model(const Translator& self) {
+  if (self.models().size() > 1)
+    throw UserError("an ensemble has no one set of weights; load one of its folders");
+  return self.models()[0];
+}
+
+Weights copy_of(const Weights& weights) {
+  Weights copy(weights.parameters());
+  copy.assign(weights);
+  return copy;
+}
+
+void load_with(Translator* self, const Translator& other, const Weights& weights,
+               const Options& options) {
+  const runtime::Machine machine = machine_of(options);
+  std::vector<runtime::Trained> models;
+  models.push_back({only_model(other).run, copy_of(weights)});
+  new (self) Translator(std::move(models), machine.threads, machine.compile_options());
+}
+
+void save(const Translator& self, const io::Path& folder, bool overwrite) {
+  const runtime::Trained& model = only_model(self);
+  const io::FolderLock lock(folder);
+  if (!overwrite &&
+      (exists(folder / runtime::kModelFile) || exists(folder / runtime::kCheckpointFile))) {
+    throw UserError(fmt::format("{} holds a trained model already; replace it with --overwrite",
+                                folder.string()));
+  }
+  runtime::Run run = model.run;
+  runtime::save_run(folder, run, &model.weights);
+}
+
+Translation translate(Translator& self, const Strings& lines, const Strings& prefixes,
+                      const std::optional<Strings>& watched, const Options& given) {
+  runtime::TranslateOptions options{.prefixes = prefixes,
+                                    .watched = watched.value_or(Strings{}),
+                                    .watch_all = !watched,
+                                    .poll = SignalPoll()};
+  flags::Flags table;
+  flags::batch_flag(table, options.predict);
+  flags::n_best_flag(table, options.predict);
+  flags::beam_flags(table, options.predict);
+  flags::sampling_flags(table, options.predict);
+  table.apply(to_settings(given));
+  return self.translate(lines, options);
+}
+
+// An array, or a list with one for each step.
+nb::object to_python(const runtime::Watched& watched) {
+  if (!watched.stepped) return to_numpy(watched.arrays[0]);
+  nb::list steps;
+  for (const runtime::Array& array : watched.arrays) steps.append(to_numpy(array));
+  return steps;
+}
+
+nb::list answers(const Translation& self) {
+  nb::list all;
+  for (const runtime::Answer& answer : self.answers) {
+    nb::list predictions;
+    for (const runtime::Prediction& each : answer.predictions) {
+      nb::dict watched;
+      for (const auto& [name, values] : each.watched) watched[name.c_str()] = to_python(values);
+      predictions.append(
+          nb::make_tuple(each.text, each.tokens, each.log_probability, each.score, watched));
+    }
+    all.append(nb::make_tuple(predictions, answer.source_tokens, answer.warning));
+  }
+  return all;
+}
+
+std::vector<std::pair<std::string, std::string>> texts(const Translation& self) {
+  std::vector<std::pair<std::string, std::string>> all;
+  all.reserve(self.answers.size());
+  for (const runtime::Answer& answer : self.answers)
+    all.emplace_back(answer.predictions[0].text, answer.warning);
+  return all;
+}
+
+std::string draw(const Translator& self, const Translation& translation) {
+  show::HeatMaps maps;
+  for (std::size_t i = 0; i < translation.answers.size(); ++i) {
+    std::ranges::move(show::heat_maps(self.run(), translation.queries[i], translation.answers[i]),
+                      std::back_inserter(maps));
+  }
+  return show::to_svg(maps);
+}
+
+std::vector<text::Record> records_of(const Translator& self, const Strings& lines) {
+  std::vector<text::Record> records;
+  for (const std::string& line : lines)
+    records.push_back(text::parse_record(text::repair(line), self.run().codec.fields.size()));
+  return records;
+}
+
+std::vector<std::pair<double, std::string>> score(Translator& self, const Strings& lines) {
+  std::vector<std::pair<double, std::string>> scores;
+  for (const runtime::PairScore& each : self.score(records_of(self, lines), {}, SignalPoll()))
+    scores.emplace_back(-each.score.loss, each.fault);
+  return scores;
+}
+
+std::vector<std::pair<std::string, double>> evaluate(Translator& self, const Options& given) {
+  text::Source test;
+  runtime::PredictOptions options;
+  text::BleuTokens tokens = text::BleuTokens::Standard;
+  flags::Flags table;
+  table.files("--test", test.paths, "");
+  flags::table_flags(table, test);
+  flags::bleu_flag(table, tokens);
+  flags::batch_flag(table, options);
+  flags::beam_flags(table, options);
+  table.apply(to_settings(given));
+  const runtime::Evaluation evaluation = self.evaluate(
+      runtime::read_records(test, self.run(), text::Blanks::Skip), options, tokens, SignalPoll());
+  auto figures = runtime::figures(evaluation.overall, self.run().interface().task);
+  figures.emplace_back("unscored", evaluation.unscored);
+  return figures;
+}
+
+// For each input its ids or, for floats, their bits.
+runtime::Example encode(const Translator& self, const std::string& line) {
+  const runtime::Encoded encoded = self.run().codec.encode_whole(records_of(self, {line})[0]);
+  if (!encoded.fault.empty()) throw UserError("the example has " + encoded.fault);
+  return encoded.example;
+}
+
+std::map<std::string, Strings> vocabularies(const Translator& self) {
+  std::map<std::string, Strings> all;
+  for (const auto& [name, tokeniser] : self.run().codec.tokenisers) all[name] = tokeniser.tokens();
+  return all;
+}
+
+}  // namespace
+
+void bind_trained(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> released;
+  nb::class_<Translation>(module, "Translation").def("answers", answers).def("texts", texts);
+  nb::class_<Translator>(module, "Translator")
+      .def("__init__", load, released)
+      .def("__init__", load_with, released)
+      .def("spec",
+           [](const Translator& self) { return Checked{self.run().spec, self.run().model}; })
+      .def("weights", [](const Translator& self) { return copy_of(only_model(self).weights); })
+      .def(
+          "save",
+          [](const Translator& self, const std::string& folder, bool overwrite) {
+            save(self, folder, overwrite);
+          },
+          released)
+      .def("translate", translate, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), released)
+      .def("watches_to_draw",
+           [](const Translator& self, const Strings& wanted) {
+             return show::watches_to_draw(self.run(), wanted);
+           })
+      .def("draw", draw, released)
+      .def("score", score, released)
+      .def("evaluate", evaluate, released)
+      .def("encode", encode)
+      .def("vocabularies", vocabularies);
+}
+
+}  // namespace heed::python

@@ -1,0 +1,107 @@
+// `heed train`, reporting to Python's callbacks.
+#include <exception>
+
+#include "api/python/bindings.h"
+#include "runtime/flags/config.h"
+#include "runtime/flags/tables.h"
+#include "runtime/machine.h"
+#include "runtime/train/train.h"
+
+namespace heed::python {
+namespace {
+
+using runtime::Status;
+
+nb::tuple to_python(const Status& status, runtime::Metric metric) {
+  const auto& validation = status.validation;
+  return nb::make_tuple(status.epoch, status.epoch_share, status.steps, status.skipped,
+                        status.train_loss, status.rate, status.tokens_per_second, status.best_step,
+                        validation ? std::optional(validation->loss) : std::nullopt,
+                        validation && metric != runtime::Metric::Perplexity
+                            ? std::optional(validation->metric)
+                            : std::nullopt);
+}
+
+// Once steps have been taken, what Python raises waits until they are saved.
+class Listener {
+ public:
+  template <class Work>
+  void guard(const Work& work) {
+    if (raised_) return;
+    try {
+      work();
+    } catch (const nb::python_error&) {
+      if (!started_) throw;
+      raised_ = std::current_exception();
+    }
+  }
+  template <class Value>
+  void tell(nb::handle callback, const Value& value) {
+    if (callback.is_none()) return;
+    guard([&] {
+      const nb::gil_scoped_acquire held;
+      callback(value());
+    });
+  }
+  void poll() {
+    guard([&] { signals_(); });
+  }
+  void start() { started_ = true; }
+  const std::exception_ptr& raised() const { return raised_; }
+
+ private:
+  SignalPoll signals_;
+  bool started_ = false;
+  std::exception_ptr raised_;
+};
+
+// Returns the folder and the last status, and what was raised meanwhile or None.
+nb::tuple train(const std::string& path, const std::optional<std::string>& text,
+                const Options& given, nb::handle on_note, nb::handle on_step,
+                nb::handle on_report) {
+  runtime::Spec spec{source_of(path, text)};
+  runtime::TrainOptions options;
+  runtime::Machine machine;
+  flags::Flags table;
+  flags::set_flag(table, spec.settings.overrides);
+  flags::training_flags(table, options);
+  flags::machine_flags(table, machine);
+  table.apply(flags::with_config(table, to_settings(given)));
+
+  Listener listener;
+  runtime::Monitor monitor;
+  monitor.note = [&](const std::string& line) { listener.tell(on_note, [&] { return line; }); };
+  monitor.poll = [&] { listener.poll(); };
+  monitor.started = [&] { listener.start(); };
+  monitor.interrupted = [&] {
+    listener.poll();
+    return listener.raised() != nullptr;
+  };
+  monitor.stepped = [&](const Status& now) {
+    listener.tell(on_step, [&] { return to_python(now, options.metric); });
+  };
+  monitor.reported = [&](const Status& now) {
+    listener.tell(on_report, [&] { return to_python(now, options.metric); });
+  };
+  const runtime::Outcome outcome = without_gil([&] {
+    runtime::Engine engine(machine.threads, machine.compile_options());
+    return runtime::train(spec, options, engine, monitor);
+  });
+  nb::object raised = nb::none();
+  try {
+    if (listener.raised()) std::rethrow_exception(listener.raised());
+  } catch (const nb::python_error& error) {
+    raised = nb::borrow(error.value());
+  }
+  return nb::make_tuple(nb::bytes(options.out.c_str()), to_python(outcome.status, options.metric),
+                        raised);
+}
+
+}  // namespace
+
+void bind_training(nb::module_& module) {
+  module.def("train", train, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg());
+}
+
+}  // namespace heed::python
