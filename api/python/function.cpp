@@ -1,6 +1,8 @@
 // Weights, calls on arrays, and training on the caller's batches.
 #include "runtime/call/function.h"
 
+#include <bit>
+
 #include "api/python/bindings.h"
 #include "runtime/call/trainer.h"
 #include "runtime/flags/tables.h"
@@ -12,16 +14,27 @@ namespace {
 using runtime::Precision;
 using runtime::Weights;
 
+// Borrows OpenMP's threads, given the address of its GOMP_parallel, which every runtime of it has.
+runtime::Team::Lender lender_at(std::uintptr_t address) {
+  using Body = std::function<void()>;
+  using Parallel = void (*)(void (*)(const Body*), const Body*, unsigned threads, unsigned flags);
+  return [parallel = std::bit_cast<Parallel>(address)](int threads, const Body& body) {
+    parallel([](const Body* each) { (*each)(); }, &body, threads, 0);
+  };
+}
+
 struct Callable {
-  Callable(const Checked& spec, const Options& options)
+  Callable(const Checked& spec, const Options& options, std::uintptr_t openmp)
       : machine(machine_of(options)),
-        engine(machine.threads, machine.compile_options(Precision::F32)),
-        function(spec.model, engine) {}
+        engine(openmp != 0 ? 1 : machine.threads, machine.compile_options(Precision::F32)),
+        borrowed(openmp != 0 ? machine.threads : 1, lender_at(openmp)),
+        function(spec.model, engine.options(), openmp != 0 ? borrowed : engine.team()) {}
 
   Precision fast_precision() const { return machine.precision.value_or(Precision::Auto); }
 
   runtime::Machine machine;
   runtime::Engine engine;
+  runtime::Team borrowed;
   runtime::Function function;
 };
 
@@ -109,7 +122,7 @@ void bind_function(nb::module_& module) {
       .def("save", save, released);
   const nb::class_<runtime::Request> request(module, "Request");
   nb::class_<Callable>(module, "Function")
-      .def(nb::init<const Checked&, const Options&>(), released)
+      .def(nb::init<const Checked&, const Options&, std::uintptr_t>(), released)
       .def("usual_outputs", [](const Callable& self) { return self.function.usual_outputs(); })
       .def("request", make_request)
       .def("call", call, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())

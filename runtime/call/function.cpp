@@ -69,8 +69,8 @@ class Tape {
   std::optional<Program::Pass> pass;  // Until a backward pass uses it up.
 };
 
-Function::Function(frontend::Model model, Engine& engine)
-    : model_(std::move(model)), engine_(engine) {
+Function::Function(frontend::Model model, CompileOptions options, Team& team)
+    : model_(std::move(model)), options_(std::move(options)), team_(team) {
   const frontend::Interface& interface = model_.interface();
   for (const ir::Output& output : model_.graph(frontend::Mode::Run).outputs) {
     if (output.name != "cross_entropy" || !interface.target.empty())
@@ -108,14 +108,14 @@ const std::shared_ptr<Program>& Function::program(Request request, const BatchSh
   for (const frontend::Parameter& parameter : model_.interface().parameters)
     known.insert(parameter.name);
   require_known(request.differentiated, known, "parameter or float input");
-  CompileOptions options = engine_.options();
+  CompileOptions options = options_;
   options.gradients = options.input_gradients = gradients;
   options.seeded = request.deferred;
   options.long_sequences = long_sequences;
   options.in_place = true;
   options.precision = request.precision.value_or(options.precision);
-  auto made = std::make_shared<Program>(model_, compile(requested_graph(model_, request), options),
-                                        engine_.team());
+  auto made =
+      std::make_shared<Program>(model_, compile(requested_graph(model_, request), options), team_);
   return programs_[key] = std::move(made);
 }
 

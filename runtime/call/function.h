@@ -26,7 +26,7 @@ struct Request {
   std::set<std::string> differentiated;
   // Gradients come from `backward`. Otherwise they are those of `loss`, and among the outputs.
   bool deferred = false;
-  std::optional<Precision> precision;  // By default, the engine's.
+  std::optional<Precision> precision;  // By default, the function's.
 
   auto operator<=>(const Request&) const = default;
 };
@@ -54,8 +54,9 @@ struct Result {
 // Any thread may call it; calls take turns. All throw UserError for arrays that do not fit.
 class Function {
  public:
-  // Its tapes must not outlive the engine.
-  Function(frontend::Model model, Engine& engine);
+  Function(frontend::Model model, CompileOptions options, Team& team);
+  Function(frontend::Model model, Engine& engine)
+      : Function(std::move(model), engine.options(), engine.team()) {}
 
   const frontend::Model& model() const { return model_; }
   // The names that a request may have: `result` or `result.N`, `loss`, `loss.added`,
@@ -73,7 +74,8 @@ class Function {
   const std::shared_ptr<Program>& program(Request request, const BatchShape& batch);
 
   frontend::Model model_;
-  Engine& engine_;
+  CompileOptions options_;
+  Team& team_;
   std::vector<std::string> usual_outputs_;
   std::vector<std::string> outputs_;
   std::mutex mutex_;

@@ -76,7 +76,7 @@ void Program::pack(Executable& executable, const Arguments& arguments, bool unch
   if (packed_ && unchanged && places == packed_from_) return;
   packed_ = false;
   packed_version_.reset();
-  executable.prepare();
+  team_.assemble([&] { executable.prepare(); });
   packed_from_ = std::move(places);
   packed_ = true;
 }
@@ -129,7 +129,7 @@ Program::Pass Program::forward(const Arguments& arguments, std::optional<std::ui
   for (const frontend::Input& input : model_.interface().inputs)
     bind_array(executable, Side::Input, input.name, arguments.inputs.at(input.name), input.shape);
   bind_outputs(pass, arguments, destinations, false);
-  executable.run(key);
+  team_.assemble([&] { executable.run(key); });
   return pass;
 }
 
@@ -156,7 +156,7 @@ void Program::backward(Pass& pass, const Arguments& arguments, const Tensors& gr
   // Another call may have packed other parameters since.
   pack(*pass.executable, arguments, true);
   bind_outputs(pass, arguments, {}, true);
-  std::exchange(pass.executable, nullptr)->resume();
+  team_.assemble([&] { std::exchange(pass.executable, nullptr)->resume(); });
 }
 
 }  // namespace heed::runtime

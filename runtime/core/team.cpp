@@ -3,6 +3,8 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <exception>
+#include <utility>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -55,21 +57,43 @@ int available_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-Team::Team(int threads) : shares_(std::max(threads, 1)) {
-  for (int thread = 1; thread < threads; ++thread)
+Team::Team(int threads, Lender lender) : shares_(std::max(threads, 1)), lender_(std::move(lender)) {
+  for (int thread = 1; thread < threads && !lender_; ++thread)
     workers_.emplace_back(&Team::serve, this, thread);
 }
 
 Team::~Team() {
+  dismiss();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void Team::dismiss() {
   stopping_ = true;
   ++round_;
   round_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+}
+
+void Team::assemble(const std::function<void()>& job) {
+  if (!lender_ || size() == 1) return job();
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<int> next = 1;
+  std::exception_ptr thrown;
+  stopping_ = false;
+  lender_(size(), [&] {
+    if (std::this_thread::get_id() != caller) return serve(next++);
+    try {
+      job();
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    dismiss();
+  });
+  if (thrown) std::rethrow_exception(thrown);
 }
 
 void Team::run(std::int64_t tasks, Work work, const void* context) {
   const FlushDenormals flush;
-  if (tasks == 1 || workers_.empty()) {
+  if (tasks == 1 || size() == 1) {
     for (std::int64_t task = 0; task < tasks; ++task) work(context, task, 0);
     return;
   }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <thread>
 #include <vector>
 
@@ -14,9 +15,13 @@ int available_cores();
 class Team {
  public:
   using Work = void (*)(const void* context, std::int64_t task, int thread);
+  // Calls `body` on up to `threads` threads at once, its own caller's among them, and waits for
+  // all.
+  using Lender = std::function<void(int threads, const std::function<void()>& body)>;
 
-  // `threads` counts the caller, which works too.
-  explicit Team(int threads);
+  // `threads` counts the caller, which works too. With a lender the team starts no threads: a
+  // host's pool spins while it waits, so a second pool beside it would fight it for the cores.
+  explicit Team(int threads, Lender lender = {});
   ~Team();
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
@@ -25,6 +30,8 @@ class Team {
 
   // Returns when `work` has run once for each task in [0, tasks). One caller at a time.
   void run(std::int64_t tasks, Work work, const void* context);
+  // Calls `job`, during which the lender's threads, if there is one, serve each `run`.
+  void assemble(const std::function<void()>& job);
 
  private:
   // The tasks [low word, high word). Its owner takes from the front, so that it meets the same data
@@ -33,10 +40,12 @@ class Team {
     std::atomic<std::uint64_t> range{0};
   };
 
+  void dismiss();
   void serve(int thread);
   void drain(int thread);
 
   std::vector<Share> shares_;
+  Lender lender_;
   Work work_ = nullptr;
   const void* context_ = nullptr;
   alignas(64) std::atomic<std::int64_t> unfinished_{0};

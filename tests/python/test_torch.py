@@ -2,10 +2,11 @@
 
 import copy
 import io
+import os
 import unittest
 
 import heed
-from harness import TINY
+from harness import SANITIZED, TINY
 
 try:
     import torch
@@ -77,6 +78,19 @@ class Modules(unittest.TestCase):
         self.agree(lambda m: m(*self.inputs, lengths=LENGTHS).sin().sum())
         self.agree(lambda m: m(*self.inputs, lengths=LENGTHS).sum())
         self.agree(lambda m: m(*self.inputs, lengths=LENGTHS).transpose(0, 2).cumsum(0).norm())
+
+    @unittest.skipIf(SANITIZED, "a sanitizer cannot see OpenMP's barriers")
+    def test_pytorchs_threads_are_borrowed_and_change_nothing(self):
+        self.addCleanup(torch.set_num_threads, torch.get_num_threads())
+        self.inputs = [x.detach().repeat_interleave(200, 0).requires_grad_() for x in self.inputs]
+        results = []
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            torch.ones(1 << 20).sin()
+            before = len(os.listdir("/proc/self/task"))
+            results.append(self.gradients(self.fused, self.fused(*self.inputs).square().sum()))
+            self.assertLessEqual(len(os.listdir("/proc/self/task")), before)
+        assert_close(*results, atol=0, rtol=0)
 
     def test_gradcheck(self):
         # It changes its inputs in place, behind autograd's back, and the parameters are among them.

@@ -3,6 +3,10 @@
 import importlib
 from types import ModuleType
 
+# Under conda this loads the environment's C++ library, which PyTorch needs, before the compiled
+# module can load the system's older one.
+import numpy  # noqa: F401
+
 from . import _core
 from .display import HeatMap, Listing, heat_map
 from .errors import Diagnostic, Error, HeedWarning, InternalError, SpecError, UserError

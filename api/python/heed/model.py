@@ -33,7 +33,7 @@ class Model(Spec):
 
     def __init__(self, core: _core.Spec, weights: _core.Weights, machine: Options):
         super().__init__(core, machine)
-        self._function = _core.Function(core, machine)
+        self._function = _core.Function(core, machine, 0)
         self._weights = weights
         self._version = 0  # Of the weights, so that they are packed only when they have changed.
         self._lock = threading.RLock()

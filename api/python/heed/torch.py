@@ -1,5 +1,6 @@
 """A spec as a PyTorch module, whose forward and backward passes are Heed's."""
 
+import ctypes
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,6 +15,11 @@ from .model import _names, _returned
 from .spec import Lengths, Settings, Spec, WeightSource, _check
 
 __all__ = ["Module", "module"]
+
+
+# Kernels run on PyTorch's own threads, if those are OpenMP's.
+_PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_OPENMP = ctypes.cast(_PARALLEL, ctypes.c_void_p).value or 0
 
 
 def _draw() -> int:
@@ -32,8 +38,16 @@ class _Compiled:
 
     def __init__(self, core: _core.Spec, machine: Options):
         self.spec = Spec(core, machine)
-        self.function = _core.Function(core, machine)
+        self._functions: dict[int, _core.Function] = {}
         self.parameter_names = [each.name for each in self.spec.parameters]
+
+    @property
+    def function(self) -> _core.Function:
+        threads = torch.get_num_threads()
+        if threads not in self._functions:
+            machine = self.spec._machine + as_flags(threads=threads)
+            self._functions[threads] = _core.Function(self.spec._spec, machine, _OPENMP)
+        return self._functions[threads]
 
     def __deepcopy__(self, memo: dict[int, object]) -> "_Compiled":
         return self
@@ -164,7 +178,6 @@ def module(
     set: Settings | None = None,
     outputs: str | Iterable[str] | None = None,
     weights: WeightSource | None = None,
-    threads: int | None = None,
     precision: str | None = None,
     cpu: str | None = None,
 ) -> Module:
@@ -172,10 +185,10 @@ def module(
 
     The module returns a function's results, or a model's summed loss; or the `outputs` that are
     named, such as `logits` and `watch.attention.weight`. Unless `precision` is given it multiplies
-    in f32, or under `torch.autocast` in "auto". Dropout follows `train()` and `eval()`.
+    in f32, or under `torch.autocast` in "auto". Dropout follows `train()` and `eval()`, and
+    the threads `torch.set_num_threads`.
     """
     core, block = _check(spec, fn, set, weights, _draw())
-    threads = torch.get_num_threads() if threads is None else threads
-    compiled = _Compiled(core, as_flags(threads=threads, precision=precision, cpu=cpu))
+    compiled = _Compiled(core, as_flags(precision=precision, cpu=cpu))
     chosen = _returned(compiled.spec, compiled.function) if outputs is None else _names(outputs)
     return Module(compiled, block.arrays(), chosen)

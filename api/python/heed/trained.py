@@ -25,7 +25,7 @@ _MOST_DRAWN = 20
 
 @dataclass(frozen=True)
 class Prediction:
-    """A watched value within `generate` has the steps as its first axis, the end mark's included."""
+    """A value watched within `generate` has a row for each step, the end mark's included."""
 
     text: str
     tokens: list[str]
