@@ -112,7 +112,8 @@ class Fuser {
   }
 
   // Running products early leaves longer stretches between them to fuse. Values without rows, such
-  // as a sum of biases, go earlier still, since a product's epilogue may want them. The terms of a
+  // as a sum of biases, go earlier still, since a product's epilogue may want them, and
+  // other machines may be waiting for a gradient. The terms of a
   // score wait for each other, so as to share their softmax's kernel, and a slice is not worth a
   // kernel of its own.
   std::list<Item>::iterator pick(std::list<Item>& items) const {
@@ -122,7 +123,8 @@ class Fuser {
       if (is_score_[item.value] || node.is<op::Slice>()) return -1;
       if (node.type.rows.empty() && node.is<op::Pack>() && item.waits_for == last_waited_for_)
         return 3;
-      if (node.type.rows.empty() && (node.is_pointwise() || node.is<op::Pack>())) return 2;
+      if (node.type.rows.empty() && (node.is_pointwise() || node.is<op::Pack, op::Concat>()))
+        return 2;
       return graph_.is_product(node) ? 1 : 0;
     };
     auto best = items.end();
