@@ -74,6 +74,12 @@ void write_file(const Path& path, std::span<const std::string_view> pieces) {
 
 void write_file(const Path& path, std::string_view text) { write_file(path, std::span(&text, 1)); }
 
+void sync_file(const Path& path) {
+  const File file(std::fopen(path.c_str(), "re"));
+  if (!file || fsync(fileno(file.get())) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
+}
+
 void move_file(const Path& from, const Path& to) {
   std::filesystem::create_directories(to.parent_path());
   std::filesystem::rename(from, to);

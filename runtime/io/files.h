@@ -5,6 +5,8 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <utility>
 
 namespace heed::io {
 
@@ -19,8 +21,21 @@ std::string read_file(const Path& path);
 void write_file(const Path& path, std::span<const std::string_view> pieces);
 void write_file(const Path& path, std::string_view text);
 
+// For a file that another program wrote, before it is moved. Throws std::system_error.
+void sync_file(const Path& path);
+
 // Within one file system: makes the folders that `to` needs, renames, and syncs.
 void move_file(const Path& from, const Path& to);
+
+// A folder that is gone when this is.
+struct Stage {
+  explicit Stage(io::Path where) : path(std::move(where)) { remove_all(path); }
+  ~Stage() {
+    std::error_code ignored;
+    remove_all(path, ignored);
+  }
+  io::Path path;
+};
 
 // Creates a folder if need be, and holds it until this object or the process ends.
 class FolderLock {

@@ -125,16 +125,6 @@ std::vector<io::Path> run_files(const io::Path& folder) {
   return files;
 }
 
-// A folder that is gone when this is.
-struct Stage {
-  explicit Stage(io::Path where) : path(std::move(where)) { remove_all(path); }
-  ~Stage() {
-    std::error_code ignored;
-    remove_all(path, ignored);
-  }
-  io::Path path;
-};
-
 }  // namespace
 
 Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length) {
@@ -149,7 +139,7 @@ Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length) {
 
 void save_run(const io::Path& folder, Run& run, const Weights* model) {
   const std::vector<io::Path> old_files = run_files(folder);
-  const Stage stage(folder / kStageFolder);
+  const io::Stage stage(folder / kStageFolder);
   write_run(stage.path, run);
   if (model != nullptr) save_model(stage.path, run, *model);
   std::vector<io::Path> new_files = run_files(stage.path);

@@ -29,6 +29,16 @@ Spec fitted_to(Spec spec, const io::TensorFile& weights) {
   return spec;
 }
 
+std::pair<frontend::Model, Weights> check_with_weights(const Spec& spec, const std::string& path,
+                                                       std::uint64_t seed, int copies) {
+  const io::TensorFile file = path.empty() ? io::TensorFile{} : io::read_safetensors(path);
+  const frontend::Model model = (path.empty() ? spec : fitted_to(spec, file)).check();
+  require_memory(model.interface().parameters, copies);
+  Weights weights(model.interface().parameters);
+  path.empty() ? weights.initialise(seed) : weights.load(file);
+  return {model, std::move(weights)};
+}
+
 void record_axes(const Axes& axes, io::TensorFile& file) {
   for (const auto& [name, size] : axes) {
     file.metadata[std::string(kAxisPrefix) + name] = std::to_string(size);

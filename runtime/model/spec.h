@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "frontend/frontend.h"
 #include "runtime/io/safetensors.h"
+#include "runtime/model/weights.h"
 
 namespace heed::runtime {
 
@@ -24,6 +26,11 @@ Spec with_axes(Spec spec, const Axes& axes);
 
 // Axis sizes follow the file: those that it records, and those that its shapes imply.
 Spec fitted_to(Spec spec, const io::TensorFile& weights);
+
+// The spec with the weights in that file; or, if it is empty, with initial values. Throws UserError
+// if so many copies of them would not fit in memory.
+std::pair<frontend::Model, Weights> check_with_weights(const Spec& spec, const std::string& path,
+                                                       std::uint64_t seed, int copies);
 
 void record_axes(const Axes& axes, io::TensorFile& file);
 Axes recorded_axes(const io::TensorFile& file);

@@ -14,6 +14,9 @@ class SentencePieceProcessor;
 
 namespace heed::text {
 
+// SentencePiece writes a space as this, and so would turn a real one into a space.
+inline constexpr std::string_view kSpaceMark = "\u2581";
+
 using Counts = std::vector<std::pair<std::string, std::int64_t>>;
 
 class Subwords {

@@ -1,4 +1,4 @@
-// Turns text into ids and back, and learns a vocabulary from counts.
+// Turns text into ids and back.
 #include "runtime/text/tokeniser.h"
 
 #include <fmt/format.h>
@@ -15,15 +15,12 @@ namespace {
 
 constexpr std::array<std::string_view, 5> kUnitNames{"subword", "word", "char", "tag", "label"};
 
-// In text without spaces nearly every "word" is new, so learning subwords needs a bound.
-constexpr std::size_t kMaxSubwordSampleBytes = std::size_t{16} << 20;
+}  // namespace
 
 std::vector<std::string_view> cut(Unit unit, std::string_view text) {
   if (unit == Unit::Label && !text.empty()) return {text};
   return unit == Unit::Char ? characters(text) : words(text);
 }
-
-}  // namespace
 
 std::string_view name(Unit unit) { return kUnitNames[static_cast<int>(unit)]; }
 
@@ -93,39 +90,6 @@ std::string Tokeniser::decode(std::span<const Id> ids) const {
   std::vector<std::string> pieces;
   for (const Id id : ids) pieces.push_back(piece(id));
   return join(pieces);
-}
-
-void TokenCounter::add(std::string_view text) {
-  for (const std::string_view token : cut(unit_, text)) {
-    if (const auto found = positions_.find(token); found != positions_.end()) {
-      ++counts_[found->second].second;
-    } else if (unit_ != Unit::Subword || bytes_ < kMaxSubwordSampleBytes) {
-      positions_.emplace(token, counts_.size());
-      counts_.emplace_back(token, 1);
-      bytes_ += token.size();
-    }
-  }
-}
-
-Tokeniser TokenCounter::learn(std::int64_t min_count, std::int64_t size) const {
-  if (counts_.empty())
-    throw UserError(
-        "every example was skipped, so there is nothing to train on; is a column or a file empty?");
-  if (unit_ == Unit::Subword) return Tokeniser(Subwords::learn(counts_, size));
-  Counts ranked = counts_;
-  std::ranges::stable_sort(ranked, std::greater<>(), &Counts::value_type::second);
-  const bool open = has_special_ids(unit_);
-  std::vector<std::string> tokens;
-  if (open) tokens = {"<pad>", "<unk>", "<s>", "</s>"};
-  for (auto& [token, count] : ranked) {
-    if (open && (count < min_count || std::ssize(tokens) == size)) break;
-    tokens.push_back(std::move(token));
-  }
-  if (open && tokens.size() == kSpecialIds) {
-    throw UserError(
-        fmt::format("no {} occurs {} times or more; lower --min-count", name(unit_), min_count));
-  }
-  return {unit_, std::move(tokens)};
 }
 
 }  // namespace heed::text

@@ -31,6 +31,8 @@ std::string_view name(Unit unit);
 // Throws UserError.
 Unit parse_unit(std::string_view name);
 inline bool has_special_ids(Unit unit) { return unit != Unit::Tag && unit != Unit::Label; }
+// Into tokens; for subwords, into words.
+std::vector<std::string_view> cut(Unit unit, std::string_view text);
 
 // Lets a map of strings be searched by a view.
 struct StringHash : std::hash<std::string_view> {
