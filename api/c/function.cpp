@@ -1,0 +1,188 @@
+// The C API's view of runtime::Function: a spec that runs on the caller's arrays.
+#include "runtime/call/function.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "api/c/boundary.h"
+#include "frontend/shipped.h"
+#include "runtime/flags/tables.h"
+#include "runtime/machine.h"
+#include "runtime/model/spec.h"
+
+using namespace heed;
+
+// Dense tensors, and the views of them that C sees.
+struct heed_results {
+  explicit heed_results(runtime::Tensors given) : tensors(std::move(given)) {
+    for (const auto& [name, tensor] : tensors) {
+      views.push_back({name.c_str(), tensor.type == "I32" ? HEED_I32 : HEED_F32,
+                       tensor.shape.size(), tensor.shape.data(), tensor.data});
+    }
+  }
+  heed_results(const heed_results&) = delete;
+  heed_results& operator=(const heed_results&) = delete;
+
+  runtime::Tensors tensors;
+  std::vector<heed_tensor> views;
+};
+
+struct heed_function {
+  heed_function(const frontend::Model& model, runtime::Weights values,
+                const runtime::Machine& machine)
+      : engine(machine.threads, machine.compile_options(runtime::Precision::F32)),
+        function(model, engine),
+        weights(std::move(values)),
+        parameters(runtime::tensors_of(weights)) {}
+
+  runtime::Engine engine;
+  runtime::Function function;
+  runtime::Weights weights;
+  heed_results parameters;
+};
+
+namespace {
+
+constexpr std::array kTypeNames{"F32", "I32", "F64", "I64"};  // By heed_type.
+constexpr std::string_view kGradient = "grad.";
+constexpr std::size_t kMostAxes = 64;
+
+heed_function compile(frontend::SourceFile source, const char* const* options) {
+  runtime::Spec spec{std::move(source)};
+  runtime::Machine machine;
+  std::string weights_file;
+  std::uint64_t seed = 1;
+  flags::Flags table;
+  flags::set_flag(table, spec.settings.overrides);
+  table.text("--fn", "NAME", spec.settings.function, "");
+  table.text("--weights", "FILE", weights_file, "");
+  table.number("--seed", seed, 0, flags::kMany, "");
+  flags::machine_flags(table, machine);
+  api::apply(table, options);
+  auto [model, weights] = runtime::check_with_weights(spec, weights_file, seed, 2);
+  return {model, std::move(weights), machine};
+}
+
+runtime::Tensor view(const heed_tensor& tensor) {
+  // C can put any number in an enum, which C++ may not read as one.
+  unsigned type = 0;
+  static_assert(sizeof type == sizeof tensor.type);
+  std::memcpy(&type, &tensor.type, sizeof type);
+  if (type >= kTypeNames.size() || tensor.rank > kMostAxes)
+    throw UserError(fmt::format("`{}` has no valid type and rank", tensor.name));
+  if (tensor.rank > 0)
+    api::require_given(tensor.shape, fmt::format("the shape of `{}`", tensor.name));
+  api::require_given(tensor.data, fmt::format("the data of `{}`", tensor.name));
+  ir::Shape shape(tensor.shape, tensor.shape + tensor.rank);
+  double elements = 1;
+  for (const std::int64_t size : shape)
+    elements *= static_cast<double>(std::max<std::int64_t>(size, 0));
+  if (elements == 0 || elements > flags::kMany)
+    throw UserError(fmt::format("`{}` cannot have the shape {}", tensor.name, io::describe(shape)));
+  return {kTypeNames[type],
+          std::move(shape),
+          {},
+          static_cast<std::byte*>(const_cast<void*>(tensor.data))};
+}
+
+// Sorts the tensors into the call's inputs and parameters, and returns the outputs' gradients.
+runtime::Tensors distribute(std::span<const heed_tensor> tensors, runtime::Call& call) {
+  runtime::Tensors given;
+  for (const heed_tensor& tensor : tensors) {
+    api::require_given(tensor.name, fmt::format("the name of `tensors[{}]`", given.size()));
+    if (!given.emplace(tensor.name, view(tensor)).second)
+      throw UserError(fmt::format("`{}` is given twice", tensor.name));
+  }
+  runtime::Tensors gradients;
+  for (auto& [name, tensor] : given) {
+    if (call.parameters.contains(name)) {
+      call.parameters[name] = std::move(tensor);
+      call.version.reset();
+    } else if (name.starts_with(kGradient)) {
+      gradients[name.substr(kGradient.size())] = std::move(tensor);
+    } else {
+      call.inputs[name] = std::move(tensor);
+    }
+  }
+  return gradients;
+}
+
+runtime::Tensors run(heed_function& handle, std::span<const heed_tensor> tensors,
+                     const char* const* options) {
+  runtime::Call call{.parameters = handle.parameters.tensors, .version = 0, .key = 1};
+  const runtime::Tensors gradients = distribute(tensors, call);
+  bool differentiate = false;
+  std::vector<std::string> watched;
+  flags::Flags table;
+  table.flag("--grad", differentiate, "");
+  table.list("--watch", "NAME,...", watched, "");
+  table.number("--seed", call.key, 0, flags::kMany, "");
+  api::apply(table, options);
+  if (!gradients.empty() && !differentiate)
+    throw UserError(fmt::format("`grad.{}` needs the option `grad`", gradients.begin()->first));
+
+  runtime::Function& function = handle.function;
+  runtime::Request request{.outputs = function.usual_outputs(), .deferred = !gradients.empty()};
+  for (const std::string& name : watched) request.outputs.push_back("watch." + name);
+  if (differentiate) request.differentiated = function.differentiable();
+  runtime::Result result = function.call(request, call);
+  for (const auto& [name, gradient] : gradients) {
+    if (!result.outputs.contains(name))
+      throw UserError(fmt::format("there is no output `{0}` for `grad.{0}`", name));
+  }
+  if (request.deferred) result.outputs.merge(function.backward(*result.tape, gradients));
+  return std::move(result.outputs);
+}
+
+}  // namespace
+
+heed_error* heed_compile(const char* path_or_name, const char* const* options,
+                         heed_function** function) {
+  return api::hand_out(function, [&] {
+    api::require_given(path_or_name, "`path_or_name`");
+    return compile(frontend::find_spec(path_or_name), options);
+  });
+}
+
+heed_error* heed_compile_text(const char* text, const char* const* options,
+                              heed_function** function) {
+  return api::hand_out(function, [&] {
+    api::require_given(text, "`text`");
+    return compile({"<text>", text}, options);
+  });
+}
+
+const char* heed_function_warnings(const heed_function* function) {
+  if (function == nullptr || function->function.model().warnings().empty()) return nullptr;
+  return function->function.model().warnings().c_str();
+}
+
+const heed_tensor* heed_function_parameter(const heed_function* function, size_t index) {
+  return function == nullptr ? nullptr : heed_results_at(&function->parameters, index);
+}
+
+void heed_function_free(heed_function* function) { delete function; }
+
+heed_error* heed_run(heed_function* function, const heed_tensor* tensors, size_t count,
+                     const char* const* options, heed_results** results) {
+  return api::hand_out(results, [&] {
+    api::require_given(function, "`function`");
+    if (count > 0) api::require_given(tensors, "`tensors`");
+    return run(*function, {tensors, count}, options);
+  });
+}
+
+const heed_tensor* heed_results_at(const heed_results* results, size_t index) {
+  return results != nullptr && index < results->views.size() ? &results->views[index] : nullptr;
+}
+
+const heed_tensor* heed_results_find(const heed_results* results, const char* name) {
+  if (results == nullptr || name == nullptr) return nullptr;
+  const auto found = std::ranges::find(results->views, std::string_view(name), &heed_tensor::name);
+  return found == results->views.end() ? nullptr : &*found;
+}
+
+void heed_results_free(heed_results* results) { delete results; }

@@ -1,0 +1,21 @@
+// Loads a run for the C API, and compiles it just in time.
+#include "api/c/boundary.h"
+#include "runtime/flags/tables.h"
+#include "runtime/infer/translator.h"
+#include "runtime/machine.h"
+
+using namespace heed;
+
+heed_error* heed_load(const char* folder, const char* const* options, heed_model** model) {
+  return api::hand_out(model, [&] {
+    api::require_given(folder, "`folder`");
+    std::vector<std::string> folders{folder};
+    runtime::Machine machine;
+    flags::Flags table;
+    flags::machine_flags(table, machine);
+    table.files("--ensemble", folders, "");
+    api::apply(table, options);
+    return api::ready_model(
+        std::make_shared<runtime::Translator>(folders, machine.threads, machine.compile_options()));
+  });
+}
