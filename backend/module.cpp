@@ -51,43 +51,56 @@ ir::Grid generate_kernel(llvm::Module& module, const Target& target, const ir::P
 
 }  // namespace
 
-Generated generate(const ir::Plan& plan, const Target& target, Form form, std::size_t share,
-                   std::size_t shares) {
-  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(form == Form::Object);
-  llvm::Module module("heed", context);
-  module.setTargetTriple(machine->getTargetTriple().str());
-  module.setDataLayout(machine->createDataLayout());
+std::unique_ptr<llvm::Module> make_module(llvm::LLVMContext& context,
+                                          const llvm::TargetMachine& machine) {
+  auto module = std::make_unique<llvm::Module>("heed", context);
+  module->setTargetTriple(machine.getTargetTriple().str());
+  module->setDataLayout(machine.createDataLayout());
+  return module;
+}
 
-  Generated generated;
-  for (std::size_t i = share; i < plan.kernels.size(); i += shares) {
-    generated.grids.emplace_back(i, generate_kernel(module, target, plan, plan.kernels[i]));
-  }
-  std::set<ir::Element> multiplied;
-  for (const ir::Node& node : plan.graph.nodes) {
-    if (share + 1 == shares && node.is<ir::op::Pack>() &&
-        multiplied.insert(node.type.element).second) {
-      define_block(module, target, node.type.element);
-    }
-  }
-
+std::string emit(llvm::Module& module, llvm::TargetMachine& machine, Form form) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream out(bytes);
   if (llvm::verifyModule(module, &out))
     throw InternalError("generated code is not valid: " + bytes.str().str());
-  optimise(module, *machine);
+  optimise(module, machine);
   if (form == Form::Llvm) {
     module.print(out, nullptr);
   } else {
     llvm::legacy::PassManager passes;
     const auto type = form == Form::Object ? llvm::CodeGenFileType::ObjectFile
                                            : llvm::CodeGenFileType::AssemblyFile;
-    require(!machine->addPassesToEmitFile(passes, out, nullptr, type),
+    require(!machine.addPassesToEmitFile(passes, out, nullptr, type),
             "LLVM cannot emit code for the target");
     passes.run(module);
   }
-  generated.bytes = bytes.str();
+  return bytes.str().str();
+}
+
+Generated generate(const ir::Plan& plan, const Target& target, Form form, std::size_t share,
+                   std::size_t shares, const std::string& prefix) {
+  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(form == Form::Object);
+  const std::unique_ptr<llvm::Module> module = make_module(context, *machine);
+
+  Generated generated;
+  for (std::size_t i = share; i < plan.kernels.size(); i += shares) {
+    generated.grids.emplace_back(i, generate_kernel(*module, target, plan, plan.kernels[i]));
+  }
+  std::set<ir::Element> multiplied;
+  for (const ir::Node& node : plan.graph.nodes) {
+    if (share + 1 == shares && node.is<ir::op::Pack>() &&
+        multiplied.insert(node.type.element).second) {
+      define_block(*module, target, node.type.element);
+    }
+  }
+
+  for (llvm::Function& function : *module) {
+    if (!function.isIntrinsic()) function.setName(prefix + function.getName().str());
+  }
+  generated.bytes = emit(*module, *machine, form);
   return generated;
 }
 

@@ -2,11 +2,18 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "backend/target.h"
 #include "ir/compiled.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+class TargetMachine;
+}  // namespace llvm
 
 namespace heed::backend {
 
@@ -18,7 +25,13 @@ struct Generated {
 };
 
 // Share number `share` of `shares`, which may be generated at the same time and linked together.
+// Its functions' names start with `prefix`.
 Generated generate(const ir::Plan& plan, const Target& target, Form form, std::size_t share = 0,
-                   std::size_t shares = 1);
+                   std::size_t shares = 1, const std::string& prefix = "");
+
+std::unique_ptr<llvm::Module> make_module(llvm::LLVMContext& context,
+                                          const llvm::TargetMachine& machine);
+// Verifies and optimises it first.
+std::string emit(llvm::Module& module, llvm::TargetMachine& machine, Form form);
 
 }  // namespace heed::backend

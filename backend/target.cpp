@@ -10,6 +10,7 @@
 #include <llvm/TargetParser/SubtargetFeature.h>
 
 #include <algorithm>
+#include <array>
 
 #include "backend/machine.h"
 #include "ir/error.h"
@@ -32,6 +33,14 @@ std::unique_ptr<llvm::MCSubtargetInfo> describe(const std::string& cpu,
                                                 const std::string& features) {
   return std::unique_ptr<llvm::MCSubtargetInfo>(
       architecture().createMCSubtargetInfo(llvm::sys::getProcessTriple(), cpu, features));
+}
+
+// Generated code is arithmetic, so system features such as those for security do not matter.
+bool computes(const std::string& feature) {
+  constexpr std::array kFamilies{"avx", "sse",    "ssse",  "fma",   "bmi",  "sve", "xop",
+                                 "tbm", "popcnt", "lzcnt", "movbe", "f16c", "gfni"};
+  return std::ranges::any_of(kFamilies,
+                             [&](const char* name) { return feature.starts_with(name); });
 }
 
 }  // namespace
@@ -61,13 +70,10 @@ Target find_target(const std::string& cpu) {
   target.fma = has("fma") || has("neon");
   target.native_bf16 = has("avx512bf16");
   target.native_int8 = has(target.lanes == 16 ? "avx512vnni" : "avxvnni");
-  // Generated code is arithmetic, so system features such as those for security do not matter.
   for (const std::string& name : enabled) {
-    const bool computes = name.starts_with("avx") || name.starts_with("sse") ||
-                          name.starts_with("fma") || name.starts_with("bmi") ||
-                          name.starts_with("sve") || name == "xop" || name == "tbm";
-    if (computes && host.contains(name) && !host.lookup(name))
-      target.missing += (target.missing.empty() ? "" : ", ") + name;
+    if (!computes(name) || !host.contains(name)) continue;
+    target.instructions.push_back(name);
+    if (!host.lookup(name)) target.missing += (target.missing.empty() ? "" : ", ") + name;
   }
   return target;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace heed::backend {
 
@@ -14,6 +15,7 @@ struct Target {
   bool native_bf16 = false;
   bool native_int8 = false;
   std::string missing;  // The features that the host lacks; such code can be printed but not run.
+  std::vector<std::string> instructions;  // The extensions that generated code may use.
 };
 
 // `cpu` is one of LLVM's names, or empty or "native" for the host. Throws UserError otherwise.

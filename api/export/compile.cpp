@@ -1,0 +1,105 @@
+// Compiles each of a model's programs for each processor, all at the same time.
+#include "api/export/compile.h"
+
+#include <fmt/core.h>
+
+#include <future>
+#include <utility>
+
+#include "api/export/processor.h"
+#include "backend/library.h"
+#include "ir/text.h"
+#include "passes/plan.h"
+#include "runtime/infer/prediction_graph.h"
+
+namespace heed::exported {
+namespace {
+
+// Does without the extensions that the library could not check for.
+backend::Target checkable_target(const std::string& cpu) {
+  const std::map<std::string, bool> checked = processor_instructions();
+  backend::Target target = backend::find_target(cpu);
+  for (const std::string& name : std::exchange(target.instructions, {})) {
+    if (checked.contains(name)) {
+      target.instructions.push_back(name);
+    } else {
+      target.features += (target.features.empty() ? "-" : ",-") + name;
+    }
+  }
+  return target;
+}
+
+std::pair<Program, backend::Object> compile_program(const ir::Graph& graph,
+                                                    const runtime::CompileOptions& options,
+                                                    const std::string& prefix) {
+  const ir::Plan plan =
+      passes::make_plan(passes::optimise(graph, runtime::pass_options(options)), false);
+  Program program{ir::print(graph), ir::print(plan)};
+  for (const std::string& file : plan.graph.files)
+    program.files.push_back(io::Path(file).filename());
+  for (const ir::Node& node : plan.graph.nodes) program.locations.push_back(node.where);
+  // The code is for the very plan that the library will parse.
+  const ir::Plan parsed = ir::parse_plan(program.plan);
+  require(parsed.graph.size() == plan.graph.size(), "a plan's text has all its values");
+  backend::Object object = backend::compile_ahead(parsed, checkable_target(options.cpu), prefix);
+  program.grids = object.grids;
+  program.work_bytes = object.work_bytes;
+  return {std::move(program), std::move(object)};
+}
+
+Image describe(const runtime::Trained& model) {
+  const runtime::Run& run = model.run;
+  Image image{run.interface().task, run.codec.fields, run.codec.max_length, run.target_lengths};
+  for (const auto& [name, tokeniser] : run.codec.tokenisers)
+    image.vocabularies.push_back({name, tokeniser.unit(), tokeniser.save()});
+  io::TensorFile weights;
+  model.weights.add_to(weights);
+  for (const auto& [name, tensor] : weights.tensors)
+    image.parameters.push_back({name, tensor.bytes});
+  return image;
+}
+
+}  // namespace
+
+std::vector<std::string> usual_cpus([[maybe_unused]] runtime::Precision precision) {
+#if defined(__x86_64__)
+  if (precision == runtime::Precision::F32) return {"x86-64-v4", "x86-64-v3", "x86-64"};
+  if (precision == runtime::Precision::Int8)
+    return {"cascadelake", "x86-64-v4", "alderlake", "x86-64-v3", "x86-64"};
+  return {"cooperlake", "x86-64-v4", "x86-64-v3", "x86-64"};
+#else
+  return {"generic"};
+#endif
+}
+
+Contents compile(const runtime::Trained& model, runtime::Precision precision,
+                 const std::vector<std::string>& cpus) {
+  std::vector<ir::Graph> graphs{runtime::prediction_graph(model.run, {})};
+  if (const std::optional<std::string> alignment = runtime::alignment_watch(model.run))
+    graphs.push_back(runtime::prediction_graph(model.run, {*alignment}));
+
+  Contents contents{describe(model)};
+  for (const std::string& cpu : cpus) {
+    const backend::Target target = checkable_target(cpu);
+    contents.image.variants.push_back({target.cpu, target.instructions});
+  }
+  std::vector<std::future<std::pair<Program, backend::Object>>> jobs;
+  for (const std::string& cpu : cpus) {
+    for (const ir::Graph& graph : graphs) {
+      jobs.push_back(
+          std::async(std::launch::async, compile_program, std::cref(graph),
+                     runtime::CompileOptions{.beams = true, .precision = precision, .cpu = cpu},
+                     fmt::format("program{}.", jobs.size())));
+    }
+  }
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    auto [program, object] = jobs[i].get();
+    program.first_kernel = std::ssize(contents.kernels);
+    contents.image.variants[i / graphs.size()].programs.push_back(std::move(program));
+    contents.kernels.insert(contents.kernels.end(), object.kernels.begin(), object.kernels.end());
+    contents.objects.push_back(std::move(object.bytes));
+  }
+  return contents;
+}
+
+}  // namespace heed::exported

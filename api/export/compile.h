@@ -1,0 +1,24 @@
+// Turns a trained model into object code for several processors, and the image that describes it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/export/image.h"
+#include "runtime/compile.h"
+
+namespace heed::exported {
+
+struct Contents {
+  Image image;  // Its parameters are views of the model's.
+  std::vector<std::string> objects;
+  std::vector<std::string> kernels;  // Their symbols, in the order that the image counts them.
+};
+
+// One for each kind of vector unit that helps at this precision. Any processor can run the last.
+std::vector<std::string> usual_cpus(runtime::Precision precision);
+
+Contents compile(const runtime::Trained& model, runtime::Precision precision,
+                 const std::vector<std::string>& cpus);
+
+}  // namespace heed::exported

@@ -1,0 +1,102 @@
+// Within an exported library: chooses the code that suits the processor, and readies the model.
+#include <fmt/format.h>
+
+#include <memory>
+#include <utility>
+
+#include "api/c/boundary.h"
+#include "api/export/image.h"
+#include "api/export/processor.h"
+#include "ir/text.h"
+#include "runtime/flags/tables.h"
+#include "runtime/machine.h"
+
+// `heed export` adds these two to the library, and gives the function the model's own prefix.
+extern "C" {
+extern const char heed_image[];
+extern const decltype(heed::ir::Entry::run) heed_kernels[];
+__attribute__((visibility("default"))) heed_error* heed_load_exported(const char* const* options,
+                                                                      heed_model** model);
+}
+
+namespace heed::exported {
+namespace {
+
+const Variant& choose(const std::vector<Variant>& variants) {
+  const std::map<std::string, bool> has = processor_instructions();
+  std::vector<std::string> reasons;
+  for (const Variant& variant : variants) {
+    std::vector<std::string> missing = variant.instructions;
+    std::erase_if(missing, [&](const std::string& name) { return has.at(name); });
+    if (missing.empty()) return variant;
+    reasons.push_back(fmt::format("for `{}` it lacks {}", variant.cpu, fmt::join(missing, ", ")));
+  }
+  throw UserError(
+      fmt::format("this processor cannot run the model's code: {}; export it without --cpu",
+                  fmt::join(reasons, "; ")));
+}
+
+std::shared_ptr<const ir::Compiled> to_compiled(const Program& program) {
+  ir::Compiled compiled{ir::parse_plan(program.plan), {}, program.work_bytes};
+  ir::Graph& graph = compiled.plan.graph;
+  graph.files = program.files;
+  for (ir::Value value = 0; value < graph.size(); ++value)
+    graph.nodes[value].where = program.locations[value];
+  for (const ir::Grid& grid : program.grids)
+    compiled.entries.push_back(
+        {heed_kernels[program.first_kernel + compiled.entries.size()], grid});
+  return std::make_shared<ir::Compiled>(std::move(compiled));
+}
+
+class Model {
+ public:
+  explicit Model(int threads)
+      : image_(read_image(heed_image)),
+        variant_(choose(image_.variants)),
+        codec_{image_.fields, {}, image_.max_length},
+        answerer_(1, threads, std::bind_front(&Model::build, this)) {
+    for (const Vocabulary& vocabulary : image_.vocabularies)
+      codec_.tokenisers.emplace(vocabulary.name,
+                                text::Tokeniser::load(vocabulary.unit, vocabulary.saved));
+  }
+
+  runtime::Translation translate(std::span<const std::string> lines,
+                                 const runtime::TranslateOptions& options) {
+    return answerer_.translate(lines, options);
+  }
+
+ private:
+  runtime::Network build(std::size_t, const runtime::Watching& watching) {
+    const bool aligned = watching.kind == runtime::Watching::Kind::Alignment;
+    const Program& program = aligned ? variant_.programs.back() : variant_.programs.front();
+    runtime::Executable executable(to_compiled(program), idle_team_);
+    for (const Parameter& parameter : image_.parameters)
+      executable.bind(runtime::Side::Input, parameter.name,
+                      const_cast<char*>(parameter.floats.data()));
+    return {{&codec_, image_.task, image_.target_lengths},
+            ir::parse_graph(program.graph),
+            std::move(executable)};
+  }
+
+  Image image_;
+  const Variant& variant_;
+  runtime::Codec codec_;
+  runtime::Team idle_team_{1};  // Callers run on teams of their own.
+  runtime::Answerer answerer_;
+};
+
+}  // namespace
+}  // namespace heed::exported
+
+heed_error* heed_load_exported(const char* const* options, heed_model** model) {
+  using namespace heed;
+  return api::hand_out(model, [&] {
+    runtime::Machine machine;
+    flags::Flags table;
+    flags::machine_flags(table, machine);
+    api::apply(table, options);
+    if (machine.precision || !machine.cpu.empty())
+      throw UserError("`heed export` has fixed the precision and the processor");
+    return api::ready_model(std::make_shared<exported::Model>(machine.threads));
+  });
+}
