@@ -1,6 +1,8 @@
 """The pages in headless Chromium, attention plots, and the history behind the report."""
 
+import shutil
 import unicodedata
+import unittest
 from xml.etree import ElementTree
 
 from browser import Browser
@@ -10,6 +12,7 @@ HOSTILE = "</script><img/src=x/onerror=hit=1>&amp;"
 TOKENS = ["안녕", "你好", "<b>&\"'", "\x1b[2J"]
 
 
+@unittest.skipUnless(shutil.which("chromium"), "Chromium is not installed")
 class Pages(Case):
     @classmethod
     def setUpClass(cls):
