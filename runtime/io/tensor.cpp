@@ -96,7 +96,8 @@ runtime::Array to_array(const Tensor& tensor) {
 
 void copy_floats(const Tensor& tensor, float* destination) {
   if (tensor.type == "F32") {
-    std::ranges::copy(tensor.bytes, reinterpret_cast<char*>(destination));
+    // std::ranges::copy would go byte by byte.
+    tensor.bytes.copy(reinterpret_cast<char*>(destination), tensor.bytes.size());
   } else {
     convert(tensor, destination);
   }
