@@ -47,7 +47,9 @@ Predictor::Predictor(std::vector<Network> networks, const PredictOptions& option
     if (can_join(reading(), network.reading())) continue;
     throw UserError(
         "the models of an ensemble must have the same inputs and the same target vocabulary; "
-        "train them on the same files with the same token flags");
+        "train them on the same files with the same token flags, and with --valid or --vocab, "
+        "since "
+        "--seed changes which lines are held out, and so the vocabularies");
   }
   set_options(options);
 }
