@@ -12,6 +12,10 @@
 #include "runtime/machine.h"
 #include "runtime/train/options.h"
 
+namespace heed::runtime {
+class Cluster;
+}
+
 namespace heed::cli {
 
 enum class Emit : std::uint8_t { Graph, Loops, Llvm, Assembly, Dot, Html };
@@ -32,6 +36,7 @@ struct IrOptions {
 struct Arguments {
   int (*command)(const Arguments&) = nullptr;  // Returns the exit code.
   std::chrono::steady_clock::time_point launched;
+  runtime::Cluster* cluster = nullptr;
 
   std::string spec;
   runtime::Assignments overrides;

@@ -4,49 +4,61 @@
 
 #include <csignal>
 #include <ctime>
+#include <functional>
 #include <new>
 
 #include "cli/arguments.h"
 #include "cli/output.h"
+#include "runtime/cluster/launch.h"
 
 namespace {
 
 using namespace heed;
 
-int run_command(int argc, const char* const* argv) {
+int run_command(int argc, const char* const* argv, runtime::Cluster& cluster) {
   // Loading libraries keeps the processor busy, so its time so far is the time since launch.
   const auto launched = std::chrono::steady_clock::now() - std::chrono::microseconds(std::clock());
   static_assert(CLOCKS_PER_SEC == 1'000'000);
   // A limit on file sizes then fails the write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
 
+  cluster.require_same("their version of Heed", HEED_VERSION);
   std::optional<cli::Arguments> arguments = cli::parse_arguments(argc, argv);
   if (!arguments) return 0;
   arguments->launched = launched;
+  arguments->cluster = &cluster;
   const int code = arguments->command(*arguments);
   cli::flush();
   return code;
 }
 
-int fail(int code, std::string_view kind, std::string_view message) {
-  cli::note(fmt::format("{}{}", kind, message));
-  return code;
+runtime::Exit attempt(const std::function<int()>& action) {
+  using namespace std::string_literals;
+  try {
+    return {action()};
+  } catch (const frontend::SpecError& error) {
+    return {2, error.what()};
+  } catch (const UserError& error) {
+    return {2, "error: "s + error.what()};
+  } catch (const InternalError& error) {
+    return {1, "internal error, which is a bug in Heed: "s + error.what()};
+  } catch (const std::bad_alloc&) {
+    return {1, "error: out of memory; try a smaller --batch, --beam or --max-length"};
+  } catch (const std::exception& error) {
+    return {1, "error: "s + error.what()};
+  }
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  try {
-    return run_command(argc, argv);
-  } catch (const frontend::SpecError& error) {
-    return fail(2, "", error.what());
-  } catch (const UserError& error) {
-    return fail(2, "error: ", error.what());
-  } catch (const InternalError& error) {
-    return fail(1, "internal error, which is a bug in Heed: ", error.what());
-  } catch (const std::bad_alloc&) {
-    return fail(1, "error: ", "out of memory; try a smaller --batch, --beam or --max-length");
-  } catch (const std::exception& error) {
-    return fail(1, "error: ", error.what());
-  }
+  auto cluster = std::make_unique<runtime::Cluster>();
+  const runtime::Exit exit = attempt([&] {
+    // Ranks join before they read their flags, so that they report even a mistake in those once.
+    if (argc > 1 && std::string_view(argv[1]) == "train") cluster = runtime::join_job();
+    return run_command(argc, argv, *cluster);
+  });
+  const auto [code, message] = cluster->conclude(exit);
+  if (cluster->leads() && !message.empty()) cli::note(message);
+  return code;
 }

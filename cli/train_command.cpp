@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
+#include "runtime/cluster/launch.h"
 
 namespace heed::cli {
 namespace {
@@ -30,6 +31,8 @@ void catch_stop_signals() {
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
+  // mpirun passes this one on, and does not follow it with a kill.
+  sigaction(SIGUSR1, &action, nullptr);
 }
 
 // One line of a terminal, redrawn a few times a second.
@@ -111,12 +114,21 @@ int train(const Arguments& arguments) {
             arguments.json ? result(to_json(status, metric)) : note(report_text(status, metric));
             flush();
           }};
-  runtime::Engine engine(arguments.machine.threads, arguments.compile_options(), arguments.profile);
-  const runtime::Outcome outcome = runtime::train(arguments.read_spec(), options, engine, monitor);
+  runtime::Cluster& cluster = *arguments.cluster;
+  const int threads = runtime::share_cores(cluster, arguments.machine.threads, note);
+  runtime::Engine engine(threads, arguments.compile_options(), arguments.profile);
+  const runtime::Spec spec = cluster.leads()
+                                 ? arguments.read_spec()
+                                 : runtime::Spec{{}, {.overrides = arguments.overrides}};
+  const runtime::Outcome outcome = runtime::train(spec, options, engine, monitor, cluster);
+  if (!cluster.leads()) return 0;
 
   const Status& status = outcome.status;
   bar.clear();
   note_profile(engine.profile());
+  if (cluster.size() > 1) {
+    note(fmt::format("rank 0 spent {:.1f}% of its steps waiting", 100 * status.waiting_share));
+  }
   if (arguments.json) {
     result(to_json(outcome, metric, first_step_seconds));
   } else if (!outcome.interrupted) {

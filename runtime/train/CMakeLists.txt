@@ -1,1 +1,1 @@
-heed_library(heed_train heed_infer)
+heed_library(heed_train heed_infer heed_cluster)

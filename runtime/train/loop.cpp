@@ -1,5 +1,6 @@
 // The training loop. All that decides its course is in Progress and the blocks, so that a run that
-// is stopped after any step, and restored, goes on bit for bit.
+// is stopped after any step, and restored, goes on bit for bit. Every rank runs it, and decides
+// only from what all have been told, so they take the same course.
 #include "runtime/train/loop.h"
 
 #include <fmt/core.h>
@@ -8,6 +9,8 @@
 #include <cmath>
 #include <stdexcept>
 #include <utility>
+
+#include "runtime/train/handover.h"
 
 namespace heed::runtime {
 namespace {
@@ -28,17 +31,18 @@ bool is_multiple(std::int64_t steps, std::int64_t period) {
 }  // namespace
 
 Loop::Loop(const Run& run, const TrainingData& data, const TrainOptions& options, Engine& engine,
-           const Monitor& monitor)
+           const Monitor& monitor, Cluster& cluster)
     : run_(run),
       data_(data),
       options_(options),
       engine_(engine),
       monitor_(monitor),
+      cluster_(cluster),
       epochs_(!unlimited(options)  ? options.epochs
               : data.valid.empty() ? kEpochsWithoutValidation
                                    : kEpochsWithValidation),
       patience_(options.patience.value_or(unlimited(options) ? kPatience : 0)),
-      stepper_(run, options, engine),
+      stepper_(run, options, engine, cluster),
       best_(stepper_.weights().parameters()) {}
 
 void Loop::initialise(const Init& init) {
@@ -53,6 +57,15 @@ void Loop::restore() {
   monitor_.note(fmt::format("resuming after step {}", progress_.steps));
 }
 
+void Loop::share_start() {
+  progress_ = cluster_.gather(progress_)[0];
+  for (const auto& [name, block] : stepper_.state()) {
+    // Before the first step, the moments are zero everywhere.
+    if (progress_.steps > 0 || block == &stepper_.weights() || block == &stepper_.model())
+      share_block(cluster_, *block);
+  }
+}
+
 Blocks Loop::blocks() {
   Blocks all = stepper_.state();
   if (!data_.valid.empty()) all["best"] = &best_;
@@ -61,6 +74,8 @@ Blocks Loop::blocks() {
 
 // The model follows from the checkpoint, so a crash between the two loses nothing.
 void Loop::save(const Weights& model) {
+  stepper_.complete_state();
+  if (!cluster_.leads()) return;
   history_->sync();
   if (saved_step_ != progress_.steps) save_checkpoint(options_.out, run_, blocks(), progress_);
   save_model(options_.out, run_, model);
@@ -105,6 +120,7 @@ std::vector<Batch> Loop::next_batches() {
 void Loop::step() {
   follow_ramps();
   const Clock::time_point start = Clock::now();
+  const std::chrono::duration<double> waited_before = cluster_.waited();
   if (progress_.batch == 0 || plan_.empty()) plan_epoch();
   const std::vector<Batch> batches = next_batches();
 
@@ -117,14 +133,15 @@ void Loop::step() {
   timed_tokens_ += result.tokens;
   const std::chrono::duration<double> taken = Clock::now() - start;
   timed_ += taken;
+  waited_ += cluster_.waited() - waited_before;
 
   if (result.applied) {
     progress_.skipped_in_a_row = 0;
     progress_.loss += result.loss;
     progress_.tokens += result.tokens;
-    history_->add(StepRecord{progress_.steps, progress_.epoch + 1,
-                             result.loss / static_cast<double>(result.tokens), result.tokens, rate_,
-                             taken.count()});
+    record(StepRecord{progress_.steps, progress_.epoch + 1,
+                      result.loss / static_cast<double>(result.tokens), result.tokens, rate_,
+                      taken.count()});
     return;
   }
   ++progress_.skipped;
@@ -132,14 +149,19 @@ void Loop::step() {
                             progress_.steps));
   // A run that is too short for several failures must not end as if it had trained.
   if (++progress_.skipped_in_a_row >= std::min(kMaxSkippedInARow, total)) {
+    // Only the leader's words are printed.
+    const std::string cause =
+        cluster_.leads()
+            ? stepper_.explain(batches, training_graph(run_, options_, compiled_epoch_))
+            : "";
     throw std::runtime_error(
         fmt::format("training stopped: {} steps in a row had a non-finite gradient; {}",
-                    progress_.skipped_in_a_row,
-                    stepper_.explain(batches, training_graph(run_, options_, compiled_epoch_))));
+                    progress_.skipped_in_a_row, cause));
   }
 }
 
 Validation Loop::validate() {
+  stepper_.complete_model();
   if (!scorer_) scorer_.emplace(run_, stepper_.model(), engine_);
   scorer_->refresh();
   if (options_.metric != Metric::Perplexity && !predictor_) {
@@ -148,14 +170,24 @@ Validation Loop::validate() {
     predictor_.emplace(std::move(networks), PredictOptions{});
   }
   if (predictor_) predictor_->refresh();
-  const Quality quality =
-      evaluate(data_.valid, run_.codec, *scorer_, predictor_ ? &*predictor_ : nullptr,
-               options_.batch, options_.bleu_tokens)
-          .overall;
-  const text::Metrics& metrics = quality.metrics;
-  return {quality.score.mean(), options_.metric == Metric::Bleu   ? metrics.bleu()
-                                : options_.metric == Metric::Chrf ? metrics.chrf()
-                                                                  : metrics.exact_match()};
+  const auto start = [&](int rank) {
+    return data_.valid.begin() + std::ssize(data_.valid) * rank / cluster_.size();
+  };
+  const Evaluation own =
+      evaluate({start(cluster_.rank()), start(cluster_.rank() + 1)}, run_.codec, *scorer_,
+               predictor_ ? &*predictor_ : nullptr, options_.batch, options_.bleu_tokens);
+  Score score;
+  text::Metrics metrics;
+  for (const Quality& quality : cluster_.gather(own.overall)) {
+    score += quality.score;
+    metrics += quality.metrics;
+  }
+  const Validation validation{score.mean(), options_.metric == Metric::Bleu ? metrics.bleu()
+                                            : options_.metric == Metric::Chrf
+                                                ? metrics.chrf()
+                                                : metrics.exact_match()};
+  // Another machine's `exp` may round differently.
+  return cluster_.gather(validation)[0];
 }
 
 // The loss breaks ties, such as the zeros that BLEU and exact match start with.
@@ -169,7 +201,7 @@ bool Loop::improves(const Validation& validation) const {
 bool Loop::judge(const Validation& validation) {
   progress_.validated_step = progress_.steps;
   if (improves(validation)) {
-    best_.assign(stepper_.model());
+    if (cluster_.leads()) best_.assign(stepper_.model());
     progress_.best_step = progress_.steps;
     progress_.best_loss = validation.loss;
     progress_.best_metric = validation.metric;
@@ -198,6 +230,7 @@ Status Loop::status() const {
       .rate = rate_,
       .tokens_per_second =
           timed_tokens_ > 0 ? static_cast<double>(timed_tokens_) / timed_.count() : 0,
+      .waiting_share = timed_tokens_ > 0 ? waited_ / timed_ : 0,
       .best_step = progress_.best_step > 0 ? progress_.best_step : progress_.steps,
       .has_perplexity = run_.codec.target().has_value()};
 }
@@ -218,7 +251,7 @@ bool Loop::between_steps() {
 
   const std::optional<Validation> validation = due ? std::optional(validate()) : std::nullopt;
   const bool improved = validation && judge(*validation);
-  if (validation) history_->add(ValidationRecord{progress_.steps, *validation, improved});
+  if (validation) record(ValidationRecord{progress_.steps, *validation, improved});
   Status report = status();
   report.validation = validation;
   progress_.reported_loss = report.train_loss;
@@ -229,16 +262,18 @@ bool Loop::between_steps() {
 }
 
 Outcome Loop::run() {
-  history_.emplace(options_.out, progress_.steps, options_.metric, data_.valid, monitor_.note);
+  if (cluster_.leads())
+    history_.emplace(options_.out, progress_.steps, options_.metric, data_.valid, monitor_.note);
   monitor_.started();
   saved_at_ = Clock::now();
   while (!finished()) {
     step();
     const bool improved = between_steps();
-    const bool interrupted = monitor_.interrupted();
+    const bool interrupted = cluster_.any(monitor_.interrupted());
     const std::chrono::duration<double> unsaved = Clock::now() - saved_at_;
-    if (improved || interrupted || is_multiple(progress_.steps, options_.save_every) ||
-        unsaved.count() >= options_.save_seconds) {
+    const bool due = is_multiple(progress_.steps, options_.save_every) ||
+                     unsaved.count() >= options_.save_seconds;
+    if (cluster_.any(cluster_.leads() && due) || improved || interrupted) {
       save(best());
     }
     if (interrupted) return {status(), true};
@@ -257,7 +292,7 @@ Outcome Loop::close() {
   if (progress_.best_step > 0) last.validation = {progress_.best_loss, progress_.best_metric};
   if (!data_.valid.empty() && progress_.validated_step != progress_.steps) {
     const Validation validation = validate();
-    history_->add(ValidationRecord{progress_.steps, validation, improves(validation), true});
+    record(ValidationRecord{progress_.steps, validation, improves(validation), true});
     if (improves(validation)) {
       last.validation = validation;
       last.best_step = progress_.steps;

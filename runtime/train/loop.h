@@ -19,11 +19,13 @@ class Loop {
  public:
   // The arguments must outlive it.
   Loop(const Run& run, const TrainingData& data, const TrainOptions& options, Engine& engine,
-       const Monitor& monitor);
+       const Monitor& monitor, Cluster& cluster);
 
-  // Call one of these two, then `use` with the first epoch's program, then `run`.
+  // The leader calls one of these two. Then every rank calls `share_start`, `use` with the first
+  // epoch's program, and `run`.
   void initialise(const Init& init);
   void restore();
+  void share_start();
   void use(Executable program) { stepper_.use(std::move(program)); }
   const Weights& weights() { return stepper_.weights(); }
   Outcome run();
@@ -43,6 +45,9 @@ class Loop {
   Outcome close();
   Status status() const;
   Blocks blocks();
+  void record(const auto& entry) {
+    if (history_) history_->add(entry);
+  }
   void save(const Weights& model);
   const Weights& best() { return progress_.best_step > 0 ? best_ : stepper_.model(); }
 
@@ -51,11 +56,12 @@ class Loop {
   const TrainOptions& options_;
   Engine& engine_;
   const Monitor& monitor_;
+  Cluster& cluster_;
   std::int64_t epochs_;    // 0 for no limit.
   std::int64_t patience_;  // The same.
 
   Stepper stepper_;
-  Weights best_;
+  Weights best_;  // Kept by the leader alone, as the history is.
   Progress progress_;
   std::int64_t compiled_epoch_ = 0;
   std::vector<Dataset::Indices> plan_;  // Of the current epoch; empty until it starts.
@@ -66,6 +72,7 @@ class Loop {
   double rate_ = 0;
   std::int64_t timed_tokens_ = 0;
   std::chrono::duration<double> timed_{};
+  std::chrono::duration<double> waited_{};
   Clock::time_point saved_at_;
   std::int64_t saved_step_ = -1;
 };

@@ -1,29 +1,36 @@
-// The optimiser's arithmetic, as compiled programs over whole blocks of weights.
+// The optimiser's arithmetic, as compiled programs over blocks of weights.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "runtime/model/engine.h"
 #include "runtime/model/weights.h"
 #include "runtime/train/options.h"
+#include "runtime/train/pieces.h"
 
 namespace heed::runtime {
 
-// A program whose inputs are blocks, which it updates in place, and a few scalars.
+// A program whose inputs are pieces of blocks, which it updates in place, and a few scalars.
 class BlockProgram {
  public:
-  BlockProgram(const ir::Graph& graph, Engine& engine);
+  using Arrays = std::map<std::string, std::span<float>>;
 
-  // Binds the input `name`, and the output that replaces it.
-  void bind(const std::string& name, const Weights& block);
-  void run(const std::map<std::string, double>& scalars);
+  // Compiles once for each shape among the pieces.
+  BlockProgram(const std::function<ir::Graph(const ir::Shape&)>& graph_for, const Pieces& pieces,
+               Engine& engine);
+
+  // Each array is the input of its name, and the output that replaces it.
+  void run(const Arrays& arrays, const std::map<std::string, double>& scalars = {});
   // A scalar output of the latest run.
   double result(const std::string& name) const { return scalars_.at(name).floats()[0]; }
 
  private:
-  Executable executable_;
+  std::map<std::size_t, Executable> executables_;  // By the size of their arrays.
   std::map<std::string, Memory> scalars_;
 };
 
@@ -31,17 +38,29 @@ class BlockProgram {
 class Optimiser {
  public:
   Optimiser(const OptimiserOptions& options, const Weights& weights, const Weights& gradients,
-            Engine& engine);
+            Engine& engine)
+      : Optimiser(options, weights, gradients, engine, cut(weights, 1)) {}
+  // For these pieces alone.
+  Optimiser(const OptimiserOptions& options, const Weights& weights, const Weights& gradients,
+            Engine& engine, Pieces pieces);
 
   // Applies `scale` times the gradients as update number `count`, from 1. Returns false, and
   // changes nothing, if their norm is not finite.
   bool update(double scale, double rate, std::int64_t count);
+
+  // The same in two stages, for when others have pieces too: `squared_norm` is the sum over all.
+  double squared_norm(const Piece& piece);
+  void update(const Piece& piece, double squared_norm, double scale, double rate,
+              std::int64_t count);
 
   // The moments, by name.
   std::map<std::string, Weights>& state() { return state_; }
 
  private:
   OptimiserOptions options_;
+  Pieces pieces_;
+  float* weights_;
+  float* gradients_;
   std::map<std::string, Weights> state_;
   BlockProgram norm_;
   BlockProgram update_;
@@ -50,10 +69,28 @@ class Optimiser {
 // Accumulates gradients, and averages weights.
 class Blend {
  public:
-  Blend(const Weights& total, const Weights& part, Engine& engine);
+  Blend(const Weights& total, const Weights& part, Engine& engine)
+      : Blend(total, part, engine, cut(total, 1)) {}
+  // For these pieces alone.
+  Blend(const Weights& total, const Weights& part, Engine& engine, Pieces pieces);
 
   // total = keep * total + add * part. A `keep` of 0 forgets even NaN.
-  void operator()(double keep, double add) { program_.run({{"keep", keep}, {"add", add}}); }
+  void operator()(double keep, double add);
+  void operator()(const Piece& piece, double keep, double add);
+
+ private:
+  Pieces pieces_;
+  float* total_;
+  float* part_;
+  BlockProgram program_;
+};
+
+// Adds several arrays to one, in order, and in one pass.
+class Sum {
+ public:
+  Sum(std::size_t parts, const Pieces& pieces, Engine& engine);
+
+  void operator()(std::span<float> total, const std::vector<std::span<float>>& parts);
 
  private:
   BlockProgram program_;

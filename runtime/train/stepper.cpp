@@ -1,4 +1,5 @@
-// One training step: gradients of each batch, their sum, the update, and the moving average.
+// One training step: gradients of each batch, their sum over batches and ranks, the update, and the
+// moving average.
 #include "runtime/train/stepper.h"
 
 #include <fmt/core.h>
@@ -34,6 +35,29 @@ bool is_finite(const Weights& block) {
   return std::ranges::all_of(std::span(block.data(), ir::element_count(block.trained_shape())),
                              [](float value) { return std::isfinite(value); });
 }
+
+// This rank's run of the examples, as [first, end). Each has about the same number of ids.
+std::pair<std::size_t, std::size_t> share_of(std::span<const Example> examples,
+                                             const Cluster& cluster) {
+  std::vector<std::int64_t> middles;  // Of each example, in half ids.
+  std::int64_t total = 0;
+  for (const Example& example : examples) {
+    std::int64_t ids = 0;
+    for (const text::Ids& field : example) ids += std::ssize(field);
+    middles.push_back(total + ids);
+    total += 2 * ids;
+  }
+  const auto start = [&](int rank) {
+    return std::ranges::lower_bound(middles, total * rank / cluster.size()) - middles.begin();
+  };
+  return {start(cluster.rank()), start(cluster.rank() + 1)};
+}
+
+// What each rank adds to a step.
+struct Totals {
+  double loss = 0;
+  double squared_norm = 0;
+};
 
 std::string source_line(const Run& run, const ir::Graph& graph, ir::Location where) {
   std::vector<frontend::SourceFile> files = run.model.sources();
@@ -71,9 +95,10 @@ ir::Graph training_graph(const Run& run, const TrainOptions& options, std::int64
   return graph;
 }
 
-int Stepper::copies(const TrainOptions& options) {
+int Stepper::copies(const TrainOptions& options, const Cluster& cluster) {
   // Weights, their packed forms, gradients, two moments and the best so far.
-  return 7 + (options.accumulate > 1 ? 1 : 0) + (options.average > 0 ? 1 : 0);
+  return 7 + (options.accumulate > 1 ? 1 : 0) + (options.average > 0 ? 1 : 0) +
+         (cluster.size() > 1 ? 1 : 0);
 }
 
 Executable Stepper::compile(const ir::Graph& graph, Engine& engine, std::int64_t longest) {
@@ -83,16 +108,18 @@ Executable Stepper::compile(const ir::Graph& graph, Engine& engine, std::int64_t
   });
 }
 
-Stepper::Stepper(const Run& run, const TrainOptions& options, Engine& engine)
+Stepper::Stepper(const Run& run, const TrainOptions& options, Engine& engine, Cluster& cluster)
     : run_(run),
       options_(options),
+      cluster_(cluster),
       weights_(with_frozen(run.interface().parameters, options)),
       gradients_(weights_.parameters()),
       total_(block_if(options.accumulate > 1, weights_)),
       average_(block_if(options.average > 0, weights_)),
-      optimiser_(options.optimiser, weights_, total_ ? *total_ : gradients_, engine) {
-  if (total_) accumulate_.emplace(*total_, gradients_, engine);
-  if (average_) follow_.emplace(*average_, weights_, engine);
+      exchange_(summed(), cluster, engine),
+      optimiser_(options.optimiser, weights_, summed(), engine, exchange_.own()) {
+  if (total_) accumulate_.emplace(*total_, gradients_, engine, exchange_.pieces());
+  if (average_) follow_.emplace(*average_, weights_, engine, exchange_.own());
 }
 
 std::map<std::string, Weights*> Stepper::state() {
@@ -102,6 +129,16 @@ std::map<std::string, Weights*> Stepper::state() {
   return blocks;
 }
 
+void Stepper::complete_model() {
+  if (average_) exchange_.publish(*average_);
+}
+
+void Stepper::complete_state() {
+  for (const auto& [name, block] : state()) {
+    if (block != &weights_) exchange_.collect(*block);
+  }
+}
+
 void Stepper::use(Executable program) {
   program_ = std::move(program);
   weights_.bind(*program_);
@@ -109,27 +146,61 @@ void Stepper::use(Executable program) {
   program_->bind(Side::Output, "loss", loss_.data());
   program_->bind(Side::Output, "cross_entropy", cross_entropy_.data());
   program_->prepare();
+  watch_.emplace(*program_, gradients_, exchange_.pieces());
 }
 
 // Returns the loss to report, which is NaN if the loss that is minimised is not finite.
-double Stepper::differentiate(std::span<const Example> examples, std::uint64_t key) {
+double Stepper::differentiate(std::span<const Example> examples, std::uint64_t key,
+                              std::int64_t first_example) {
   load_batch(*program_, run_.codec.fields, examples);
-  program_->run(key);
+  program_->run(key, first_example);
   if (!std::isfinite(loss_.floats()[0])) return std::numeric_limits<double>::quiet_NaN();
   return (run_.codec.target() ? cross_entropy_ : loss_).floats()[0];
 }
 
+double Stepper::differentiate_share(const Batch& batch) {
+  const auto [first, end] = share_of(batch.examples, cluster_);
+  if (first < end) {
+    return differentiate(std::span(batch.examples).subspan(first, end - first), batch.key,
+                         static_cast<std::int64_t>(first));
+  }
+  std::fill_n(gradients_.data(), ir::element_count(gradients_.trained_shape()), 0.0F);
+  return 0;
+}
+
+// Gradients are sums over tokens until the update divides by the whole step's, so each rank counts
+// for as many real tokens as it had.
 StepResult Stepper::step(std::span<const Batch> batches, double rate, std::int64_t count) {
+  Totals own;
+  exchange_.reduce([&] {
+    for (const Batch& batch : batches) {
+      watch_->during([&] { own.loss += differentiate_share(batch); },
+                     [&](const Piece& piece) {
+                       if (accumulate_) (*accumulate_)(piece, &batch == batches.data() ? 0 : 1, 1);
+                       if (&batch == &batches.back()) exchange_.offer(piece);
+                     });
+    }
+  });
+  for (const Piece& piece : exchange_.own()) {
+    exchange_.total(piece);
+    own.squared_norm += optimiser_.squared_norm(piece);
+  }
+
   StepResult result;
+  double squared_norm = 0;
+  for (const Totals& totals : cluster_.gather(own)) {
+    result.loss += totals.loss;
+    squared_norm += totals.squared_norm;
+  }
   for (const Batch& batch : batches) {
-    result.loss += differentiate(batch.examples, batch.key);
-    if (accumulate_) (*accumulate_)(&batch == batches.data() ? 0 : 1, 1);
     for (const Example& example : batch.examples)
       result.tokens += run_.codec.target_tokens(example);
   }
-  result.applied = std::isfinite(result.loss) &&
-                   optimiser_.update(1 / static_cast<double>(result.tokens), rate, count);
+  result.applied = std::isfinite(result.loss) && std::isfinite(squared_norm);
   if (!result.applied) return result;
+  exchange_.publish(weights_, [&](const Piece& piece) {
+    optimiser_.update(piece, squared_norm, 1 / static_cast<double>(result.tokens), rate, count);
+  });
   program_->prepare();
   if (follow_) {
     // The decay starts low, so that the average soon forgets the initial weights.

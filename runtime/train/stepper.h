@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/model/run_directory.h"
+#include "runtime/train/exchange.h"
 #include "runtime/train/optimiser.h"
 
 namespace heed::runtime {
@@ -29,13 +30,13 @@ ir::Graph training_graph(const Run& run, const TrainOptions& options, std::int64
 
 class Stepper {
  public:
-  // `options` and `run` must outlive it.
-  Stepper(const Run& run, const TrainOptions& options, Engine& engine);
+  // The arguments must outlive it.
+  Stepper(const Run& run, const TrainOptions& options, Engine& engine, Cluster& cluster);
   Stepper(const Stepper&) = delete;
   Stepper& operator=(const Stepper&) = delete;
 
-  // How many copies of the parameters training holds.
-  static int copies(const TrainOptions& options);
+  // How many copies of the parameters a rank holds, at most.
+  static int copies(const TrainOptions& options, const Cluster& cluster);
   static Executable compile(const ir::Graph& graph, Engine& engine, std::int64_t longest);
 
   Weights& weights() { return weights_; }
@@ -43,29 +44,40 @@ class Stepper {
   Weights& model() { return average_ ? *average_ : weights_; }
   // All that a checkpoint must hold, by name.
   std::map<std::string, Weights*> state();
+  // A step keeps only the weights whole on every rank. These meetings make the model whole on every
+  // rank, and the state on the leader.
+  void complete_model();
+  void complete_state();
 
   // Takes over a compiled training graph. Call it after setting the weights.
   void use(Executable program);
-  // One update, numbered `count` from 1, on the mean loss of the batches' target tokens.
+  // One update, numbered `count` from 1, on the mean loss of the batches' target tokens. Every
+  // rank gives the same batches, and computes its share of each.
   StepResult step(std::span<const Batch> batches, double rate, std::int64_t count);
   // Says which value of `graph` went wrong in a step on these batches, with its source line.
   std::string explain(std::span<const Batch> batches, const ir::Graph& graph);
 
  private:
-  double differentiate(std::span<const Example> examples, std::uint64_t key);
+  double differentiate(std::span<const Example> examples, std::uint64_t key,
+                       std::int64_t first_example = 0);
+  double differentiate_share(const Batch& batch);
+  const Weights& summed() const { return total_ ? *total_ : gradients_; }
 
   const Run& run_;
   const TrainOptions& options_;
+  Cluster& cluster_;
   Weights weights_;
   Weights gradients_;
   std::optional<Weights> total_;
   std::optional<Weights> average_;
   Memory loss_{sizeof(float)};
   Memory cross_entropy_{sizeof(float)};
+  Exchange exchange_;
   Optimiser optimiser_;
   std::optional<Blend> accumulate_;
   std::optional<Blend> follow_;
   std::optional<Executable> program_;
+  std::optional<PieceWatch> watch_;
 };
 
 }  // namespace heed::runtime

@@ -7,7 +7,9 @@
 #include <future>
 #include <utility>
 
+#include "runtime/cluster/launch.h"
 #include "runtime/infer/evaluation.h"
+#include "runtime/train/handover.h"
 #include "runtime/train/init.h"
 #include "runtime/train/loop.h"
 
@@ -74,11 +76,37 @@ void check_validation(const Run& run, const TrainOptions& options, const Trainin
   }
 }
 
-// If so, only the encoded corpus can say which program it needs.
-bool may_be_long(const Codec& codec) {
-  return std::ranges::any_of(codec.fields, [&](const Field& field) {
-    return (field.length ? codec.max_length + 1 : 1) * field.width() >= kLongSequence;
-  });
+// The first step waits for the compiler, so the corpus and the weights are made ready meanwhile.
+class FirstProgram {
+ public:
+  FirstProgram(const Run& run, const TrainOptions& options, Engine& engine)
+      : graph_(training_graph(run, options, 0)), engine_(engine) {
+    // Long sequences need another program, and only the encoded corpus can say if there are any.
+    const auto is_short = [&](const Field& field) {
+      return (field.length ? run.codec.max_length + 1 : 1) * field.width() < kLongSequence;
+    };
+    if (std::ranges::all_of(run.codec.fields, is_short)) start(0);
+  }
+
+  // Unless it has started.
+  void start(std::int64_t longest) {
+    if (program_.valid()) return;
+    program_ = std::async(std::launch::async, Stepper::compile, std::move(graph_),
+                          std::ref(engine_), longest);
+  }
+  Executable get() { return program_.get(); }
+
+ private:
+  ir::Graph graph_;
+  Engine& engine_;
+  std::future<Executable> program_;
+};
+
+// Ranks on one machine share its memory.
+void require_room(const Run& run, const TrainOptions& options, Cluster& cluster) {
+  const auto ranks = std::ranges::count(cluster.gather(host_name()), host_name());
+  require_memory(run.interface().parameters,
+                 Stepper::copies(options, cluster) * static_cast<int>(ranks));
 }
 
 void describe(const Run& run, const Note& note) {
@@ -89,10 +117,8 @@ void describe(const Run& run, const Note& note) {
                    parameter_count(run.interface().parameters)));
 }
 
-}  // namespace
-
-Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
-              const Monitor& monitor) {
+Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, const Monitor& monitor,
+             Cluster& cluster) {
   check(options);
   pass_options(
       {.gradients = true, .precision = engine.options().precision, .cpu = engine.options().cpu});
@@ -110,38 +136,76 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
   if (saved) require_same_recipe(*saved, identity, folder);
   Run run = saved ? *std::move(saved) : new_run(spec, options, init, corpus, monitor.note);
   run.recipe = identity;
-  require_memory(run.interface().parameters, Stepper::copies(options));
+  send_run(cluster, run);
+  require_room(run, options, cluster);
   if (run.spec.file.text != spec.file.text) {
     monitor.note(
         fmt::format("{} has changed, so the run goes on with its own copy", spec.file.path));
   }
 
-  // The first step waits for the compiler, so the corpus and the weights are made ready meanwhile.
-  const auto start_compiling = [&](std::int64_t longest) {
-    return std::async(std::launch::async, Stepper::compile, training_graph(run, options, 0),
-                      std::ref(engine), longest);
-  };
-  std::future<Executable> program;
-  if (!may_be_long(run.codec)) program = start_compiling(0);
-  const TrainingData data = corpus.encode(run.codec, monitor.note);
-  if (!program.valid()) program = start_compiling(data.train.longest());
+  FirstProgram program(run, options, engine);
+  TrainingData data = corpus.encode(run.codec, monitor.note);
+  program.start(data.train.longest());
   run.target_lengths = data.target_lengths;
   check_validation(run, options, data);
   describe(run, monitor.note);
+  share_data(cluster, data, run.codec.fields);
 
-  Loop loop(run, data, options, engine, monitor);
+  Loop loop(run, data, options, engine, monitor, cluster);
   if (resuming) {
     loop.restore();
   } else {
     loop.initialise(init);
   }
+  loop.share_start();
   loop.use(program.get());
   if (monitor.poll) monitor.poll();
+  // The old run in the folder stays unless every rank is ready.
+  cluster.meet();
   // The weights of --init may have come from this very folder, and must not vanish with the run
   // that held them.
   const bool keeps_weights = !options.init.path.empty() && fs::exists(folder / kModelFile);
   if (!resuming) save_run(folder, run, keeps_weights ? &loop.weights() : nullptr);
   return loop.run();
+}
+
+// Comes to the same meetings as `lead`.
+Outcome follow(const TrainOptions& options, Engine& engine, Monitor monitor, Cluster& cluster) {
+  monitor.note = [](const std::string&) {};
+  monitor.stepped = monitor.reported = [](const Status&) {};
+  std::optional<TemporaryFolder> folder(std::in_place);
+  Run run = receive_run(cluster, folder->path());
+  // Only a ramp checks the spec again, and what is gone now is not left behind by a kill.
+  if (options.ramps.empty()) folder.reset();
+  require_room(run, options, cluster);
+
+  FirstProgram program(run, options, engine);
+  TrainingData data;
+  share_data(cluster, data, run.codec.fields);
+  program.start(data.train.longest());
+  run.target_lengths = data.target_lengths;
+
+  Loop loop(run, data, options, engine, monitor, cluster);
+  loop.share_start();
+  loop.use(program.get());
+  cluster.meet();
+  return loop.run();
+}
+
+}  // namespace
+
+Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine, const Monitor& monitor,
+              Cluster& cluster) {
+  require_agreement(cluster, spec, options, engine);
+  return cluster.leads() ? lead(spec, options, engine, monitor, cluster)
+                         : follow(options, engine, monitor, cluster);
+}
+
+Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
+              const Monitor& monitor) {
+  require_alone();
+  Cluster alone;
+  return train(spec, options, engine, monitor, alone);
 }
 
 }  // namespace heed::runtime

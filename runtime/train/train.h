@@ -12,6 +12,8 @@
 
 namespace heed::runtime {
 
+class Cluster;
+
 struct Validation {
   double loss = 0;    // For each target token.
   double metric = 0;  // The value of TrainOptions::metric, unless that is perplexity.
@@ -25,6 +27,7 @@ struct Status {
   double train_loss = 0;  // For each target token, since the previous report.
   double rate = 0;
   double tokens_per_second = 0;  // Over the wall time of this process's whole steps.
+  double waiting_share = 0;  // Of that time, what went on waiting for other ranks and their data.
   std::optional<Validation> validation;
   std::int64_t best_step = 0;  // The step whose weights are the saved model's.
   bool has_perplexity = true;  // False for a model that is a loss alone.
@@ -45,8 +48,13 @@ struct Outcome {
   bool interrupted = false;
 };
 
-// Throws UserError before it changes anything in the folder, if it can know that it will fail.
+// Throws UserError before it changes anything in the folder, if it can know that it will fail;
+// and so under a launcher of several processes, which would each train alone.
 Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
               const Monitor& monitor);
+// The same on every rank of a cluster. Only the leader's spec file, text and folders are used, and
+// only its monitor is told of progress; but any rank's may interrupt.
+Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine, const Monitor& monitor,
+              Cluster& cluster);
 
 }  // namespace heed::runtime
