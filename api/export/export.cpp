@@ -20,6 +20,10 @@ namespace fs = std::filesystem;
 constexpr std::int64_t kMostParameters = 500'000'000;
 constexpr const char* kNoteFile = "README";
 
+std::string folder_name(const io::Path& folder) {
+  return fs::absolute(folder / "").lexically_normal().parent_path().filename();
+}
+
 // `witness` is the file that shows whose `path` is.
 void require_replaceable(const io::Path& path, const io::Path& witness) {
   const fs::file_status status = fs::symlink_status(path);
@@ -62,7 +66,7 @@ void copy_dependencies(const std::vector<std::string>& needed, const io::Path& l
 
 Exported export_model(Options options) {
   const runtime::Trained model = runtime::load_trained(options.run);
-  if (options.name.empty()) options.name = to_identifier(fs::canonical(options.run).filename());
+  if (options.name.empty()) options.name = to_identifier(folder_name(options.run));
   if (options.out.empty()) options.out = options.run / "export";
   if (options.cpus.empty()) options.cpus = usual_cpus(options.precision);
   const std::string& name = options.name;

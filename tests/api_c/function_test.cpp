@@ -124,8 +124,9 @@ TEST_F(CFunction, ServesSeveralThreads) {
       EXPECT_THAT(values(heed_results_find(results, "result")), ElementsAre(4 * scale, 6 * scale));
     }
   };
-  const auto other = std::async(std::launch::async, call, 2.0F);
+  auto other = std::async(std::launch::async, call, 2.0F);
   call(5);
+  other.get();
 }
 
 TEST_F(CFunction, NamesWhatIsWrongWithACall) {

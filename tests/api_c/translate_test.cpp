@@ -40,6 +40,7 @@ class Translating : public test::Scratch {
 
 std::vector<double> scores(const Translation& translation) {
   std::vector<double> all;
+  all.reserve(translation.answers.size());
   for (const Answer& answer : translation.answers) all.push_back(answer.predictions[0].score);
   return all;
 }

@@ -104,7 +104,7 @@ class Export(ClientCase):
         alone.mkdir()
         program = shutil.copy(HEED, alone)
         shutil.copytree(self.folder / self.words, alone / "de-en")
-        self.execute(program, "export", "alone/de-en", "--out", "alone/out", "--cpu", "native")
+        self.execute(program, "export", "alone/de-en/", "--out", "alone/out", "--cpu", "native")
         moved = (alone / "out").rename(self.folder / "moved")
         shutil.rmtree(alone)
         client = self.build(CLIENT, "moved", "-DMODEL=de_en", "-lde_en")
