@@ -4,7 +4,6 @@
  *   driver LIBRARY PREFIX FOLDER|- CALLERS LOAD-OPTION OPTION...
  *
  * It prints the translations, and on stderr the seconds that translating alone took. */
-#define _POSIX_C_SOURCE 200809L
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>

@@ -1,5 +1,9 @@
 heed_test(api_c_test Heed::heed heed_infer)
 
+# test_installed.py builds this as a user would. Here the compiler and the linter see it too.
+add_library(c_client OBJECT translate.c)
+target_link_libraries(c_client PRIVATE Heed::heed)
+
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 add_test(NAME C.installed COMMAND Python3::Interpreter -B -m unittest -v test_installed
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,7 +1,6 @@
 /* `heed translate` as a C program: translate [FOLDER] [LOAD-OPTION...] -- [OPTION...] < LINES.
  * With -DMODEL=NAME it uses that exported library, and takes no folder. It fails if several threads
  * at once do not get the answers that one does, and copies its memory map to the file `maps`. */
-#define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +16,7 @@
 #define PREFIXED(prefix, name) JOIN(prefix, name)
 #define API(name) PREFIXED(MODEL, name)
 #define QUOTE(file) #file
-#define HEADER(name) QUOTE(name.h)
+#define HEADER(name) QUOTE(name.h) /* NOLINT(bugprone-macro-parentheses): a file name. */
 #include HEADER(MODEL)
 
 enum { kMostLines = 1000, kCallers = 3, kRounds = 3 };

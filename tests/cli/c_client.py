@@ -8,7 +8,7 @@ from harness import PATIENCE, ROOT, SANITIZED, Case, json_lines, lines, pairs
 CLIENT = ROOT / "tests/api_c/translate.c"
 SANITIZE = [f"-fsanitize={os.environ['HEED_SANITIZE']}"] if SANITIZED else []
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-pthread", *SANITIZE]
-CC = [os.environ.get("CC", "cc"), "-std=c99", *STRICT]
+CC = [os.environ.get("CC", "cc"), "-std=c99", "-D_POSIX_C_SOURCE=200809L", *STRICT]
 
 # With an empty line, an unknown word, an accent that is not composed, and a line that is too long.
 TEXT = lines([source for source, _ in pairs(20, seed=1)] + ["", "a zz b", "e\u0301 a", "a " * 2000])
