@@ -12,7 +12,9 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import interfaces
 from contestants import DATA, HEED, PEERS, ROOT, Arena, Case, Decoding, arena, decode, peer, run
+from tables import head, row, sizes, times
 
 RECURRENT = ["bahdanau_gru", "concat_lstm", "luong_dot"]
 GRID = [
@@ -22,24 +24,6 @@ GRID = [
     Case("transformer"),
 ]
 TRAINED = Path(os.environ.get("HEED_TRAINED", ROOT / "runs/bench"))
-
-
-def row(*cells: object) -> None:
-    texts = [f"{cell:,.0f}" if isinstance(cell, float) else str(cell) for cell in cells]
-    print("| " + " | ".join(texts) + " |", flush=True)
-
-
-def head(*cells: str) -> None:
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def times(ratio: float) -> str:
-    return f"{ratio:.2f}x"
-
-
-def sizes(case: Case) -> str:
-    return f"{case.embed}, {case.hidden}, {case.batch}"
 
 
 def limit(field: Arena, peak: float) -> float:
@@ -351,6 +335,8 @@ def main() -> None:
         "machine": machine,
         "lengths": lengths,
         "wide": wide,
+        "python": lambda: interfaces.python(trained("bahdanau_gru")),
+        "layer": interfaces.layer,
     }
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)}; by default all")

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from ._options import StrPath
 from .errors import UserError
@@ -45,12 +46,12 @@ def as_files(name: str, corpus: Corpus | None) -> Iterator[Corpus | None]:
     if corpus is None or isinstance(corpus, str | PathLike):
         yield corpus
         return
-    rest: Iterator[object] = iter(corpus)
+    rest: Iterator[Any] = iter(corpus)
     first = next(rest, None)
     if first is None:
         raise UserError(f"`{name}` is empty")
     if isinstance(first, str | PathLike):
-        yield [first, *rest]  # type: ignore[list-item]
+        yield [first, *rest]
         return
     width = len(first) if isinstance(first, tuple | list) else 0
     with tempfile.TemporaryDirectory(prefix="heed-") as folder:

@@ -18,7 +18,7 @@ __all__ = ["Module", "module"]
 
 
 # Kernels run on PyTorch's own threads, if those are OpenMP's.
-_PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0)
 _OPENMP = ctypes.cast(_PARALLEL, ctypes.c_void_p).value or 0
 
 
