@@ -10,6 +10,7 @@
 #include "runtime/inspect/costs.h"
 #include "runtime/inspect/run.h"
 #include "runtime/machine.h"
+#include "runtime/show/listing.h"
 #include "runtime/train/options.h"
 
 namespace heed::runtime {
@@ -18,18 +19,9 @@ class Cluster;
 
 namespace heed::cli {
 
-enum class Emit : std::uint8_t { Graph, Loops, Llvm, Assembly, Dot, Html };
-
-struct IrOptions {
-  frontend::Mode mode = frontend::Mode::Train;
-  Emit emit = Emit::Graph;
-  std::string after;
+struct IrOptions : show::ListingOptions {
   std::vector<std::string> passes;
-  std::vector<std::string> disabled;
   bool list = false;
-  bool all = false;
-  bool diff = false;
-  bool source = false;
   bool timings = false;
 };
 

@@ -29,10 +29,7 @@ void colour_flag(Flags& f, Arguments& a) {
 }
 
 void program_flags(Flags& f, Arguments& a) {
-  using enum frontend::Mode;
-  f.choice<frontend::Mode>("--mode", a.ir.mode,
-                           {{"train", Train}, {"score", Score}, {"decode", Predict}},
-                           "The program of training, validation or search [train]");
+  mode_flag(f, a.ir);
   colour_flag(f, a);
   machine_flags(f, a.machine);
 }
@@ -40,19 +37,11 @@ void program_flags(Flags& f, Arguments& a) {
 void pipeline_flags(Flags& f, Arguments& a, bool needs_spec = true) {
   spec_flags(f, a, needs_spec);
   function_flag(f, a);
-  f.list("--disable", "PASS,...", a.ir.disabled, "Leave these passes out");
+  disable_flag(f, a.ir);
 }
 
-void listing_flags(Flags& f, Arguments& a, bool html) {
-  Choices<Emit> forms{{"graph", Emit::Graph},
-                      {"loops", Emit::Loops},
-                      {"llvm", Emit::Llvm},
-                      {"asm", Emit::Assembly},
-                      {"dot", Emit::Dot}};
-  if (html) forms.emplace_back("html", Emit::Html);
-  f.choice<Emit>("--emit", a.ir.emit, forms, "The form to print [graph]");
-  f.flag("--all", a.ir.all, "The program after each pass").excludes("--diff");
-  f.flag("--diff", a.ir.diff, "What each pass changed");
+void printing_flags(Flags& f, Arguments& a, bool from_spec) {
+  listing_flags(f, a.ir, from_spec);
   f.flag("--timings", a.ir.timings, "End with each pass's time, on stderr");
   f.text("-o,--out", "FILE", a.out, "Write to this file, not stdout");
   program_flags(f, a);
@@ -61,17 +50,15 @@ void listing_flags(Flags& f, Arguments& a, bool html) {
 void ir_flags(Flags& f, Arguments& a) {
   pipeline_flags(f, a, false);
   f.flag("--passes", a.ir.list, "List the passes");
-  f.text("--after", "PASS", a.ir.after, "Stop after this pass").excludes("--all");
-  f.flag("--source", a.ir.source, "Put source lines above the values that they became");
   f.flag("--long", a.long_sequences, "The program that training on long sequences runs");
-  listing_flags(f, a, true);
+  printing_flags(f, a, true);
 }
 
 void opt_flags(Flags& f, Arguments& a) {
   f.text("file", "FILE", a.spec, "A graph or a plan as `heed ir` prints it; - for stdin").require();
   f.list("--pass", "PASS,...", a.ir.passes,
          "Run these, in this order; products are f32 by default");
-  listing_flags(f, a, false);
+  printing_flags(f, a, false);
 }
 
 void explain_flags(Flags& f, Arguments& a) {

@@ -85,8 +85,8 @@ int explain(const Arguments& arguments) {
   const auto sources = runtime::source_lines(model, plan.graph);
   const auto heading = [&](int file, int line, bool whole_path) {
     const io::Path path = plan.graph.files[file];
-    return source_heading(whole_path ? path : path.filename(), line,
-                          line <= sources[file].size() ? sources[file][line - 1] : "");
+    return show::source_heading(whole_path ? path : path.filename(), line,
+                                line <= sources[file].size() ? sources[file][line - 1] : "");
   };
 
   std::string out;

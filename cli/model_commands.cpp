@@ -45,15 +45,7 @@ void for_each_group(std::int64_t batch,
 Strings plotted(const runtime::Run& run, const Arguments& arguments) {
   if (arguments.plot != "-" && !arguments.plot.ends_with(".svg"))
     throw UserError("--plot takes a file that ends in .svg, or - for the terminal");
-  Strings drawable = show::drawable_watches(run, true);
-  if (drawable.empty()) throw UserError("--plot needs a `watch` on attention weights");
-  if (arguments.watched == Strings{"all"}) return drawable;
-  for (const std::string& name : arguments.watched) {
-    if (std::ranges::count(drawable, name) == 0)
-      throw UserError(
-          fmt::format("--plot cannot draw `{}`; it can draw {}", name, fmt::join(drawable, ", ")));
-  }
-  return arguments.watched.empty() ? show::drawable_watches(run, false) : arguments.watched;
+  return show::watches_to_draw(run, arguments.watched);
 }
 
 runtime::Translator load(const Arguments& arguments) {

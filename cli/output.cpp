@@ -45,11 +45,6 @@ frontend::Model with_warnings(const frontend::Model& model) {
   return model;
 }
 
-std::string source_heading(const std::string& path, int line, std::string_view code) {
-  code.remove_prefix(std::min(code.find_first_not_of(" \t"), code.size()));
-  return show::printable(fmt::format("{}:{} | {}", path, line, code));
-}
-
 int terminal_width() {
   winsize size{};
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;

@@ -20,9 +20,6 @@ void flush();
 // Notes the model's warnings, and returns it.
 frontend::Model with_warnings(const frontend::Model& model);
 
-// As in "mine.heed:7 | h = cell(x, h)", and printable.
-std::string source_heading(const std::string& path, int line, std::string_view code);
-
 // Of the terminal on stdout, or a usual one's.
 int terminal_width();
 

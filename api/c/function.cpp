@@ -129,10 +129,6 @@ runtime::Tensors run(heed_function& handle, std::span<const heed_tensor> tensors
   for (const std::string& name : watched) request.outputs.push_back("watch." + name);
   if (differentiate) request.differentiated = function.differentiable();
   runtime::Result result = function.call(request, call);
-  for (const auto& [name, gradient] : gradients) {
-    if (!result.outputs.contains(name))
-      throw UserError(fmt::format("there is no output `{0}` for `grad.{0}`", name));
-  }
   if (request.deferred) result.outputs.merge(function.backward(*result.tape, gradients));
   return std::move(result.outputs);
 }

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "api/python/bindings.h"
+#include "runtime/call/id_predictor.h"
 #include "runtime/call/trainer.h"
 #include "runtime/flags/tables.h"
 #include "runtime/machine.h"
@@ -111,6 +112,26 @@ std::pair<bool, double> step(runtime::Trainer& self, const nb::dict& inputs,
   return {applied, loss};
 }
 
+void make_predictor(runtime::IdPredictor* self, Callable& callable, const Weights& weights) {
+  new (self) runtime::IdPredictor(callable.function.model(), weights, callable.engine);
+}
+
+// Each example's ids and warning, and whether they are a batch.
+nb::tuple predict(runtime::IdPredictor& self, const nb::dict& inputs, const Options& given) {
+  runtime::PredictOptions options;
+  flags::Flags table;
+  flags::batch_flag(table, options);
+  flags::beam_flags(table, options);
+  flags::sampling_flags(table, options);
+  table.apply(to_settings(given));
+  const runtime::Tensors tensors = to_tensors(inputs);
+  const auto answers = without_gil([&] { return self.predict(tensors, options, SignalPoll()); });
+  nb::list each;
+  for (const runtime::Answer& answer : answers.each)
+    each.append(nb::make_tuple(answer.predictions[0].ids, answer.warning));
+  return nb::make_tuple(each, answers.batched);
+}
+
 }  // namespace
 
 void bind_function(nb::module_& module) {
@@ -127,6 +148,10 @@ void bind_function(nb::module_& module) {
       .def("request", make_request)
       .def("call", call, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("backward", backward);
+  nb::class_<runtime::IdPredictor>(module, "Predictor")
+      .def("__init__", make_predictor, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), released)
+      .def("refresh", &runtime::IdPredictor::refresh, released)
+      .def("predict", predict);
   nb::class_<runtime::Trainer>(module, "Trainer")
       .def("__init__", make_trainer, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), released)
       .def("step", step, nb::arg(), nb::arg().none())

@@ -52,6 +52,7 @@ nb::dict describe(const Checked& checked) {
   for (const frontend::Watch& watch : interface.watches) watches[watch.name.c_str()] = watch.axes;
   nb::dict about;
   about["name"] = interface.name;
+  about["target"] = interface.target;
   about["is_function"] = interface.task == frontend::Task::Function;
   about["inputs"] = inputs;
   about["parameters"] = parameters;

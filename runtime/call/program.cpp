@@ -134,6 +134,10 @@ Program::Pass Program::forward(const Arguments& arguments, std::optional<std::ui
 }
 
 void Program::backward(Pass& pass, const Arguments& arguments, const Tensors& gradients) {
+  for (const auto& [name, gradient] : gradients) {
+    if (!pass.outputs.contains(name))
+      throw UserError(fmt::format("there is no output `{0}` for `grad.{0}`", name));
+  }
   std::list<Tensor> seeds;
   for (const ir::Output& output : graph_.outputs) {
     const std::string name = passes::seed_name(output.name);

@@ -85,8 +85,7 @@ Query Predictor::parse(const std::string& line, const std::string& prefix,
   return query;
 }
 
-// Returns whether there is anything to compute.
-bool Predictor::prepare(Job& job) const {
+bool Predictor::read_texts(Job& job) const {
   const Codec& codec = this->codec();
   std::vector<std::string> texts = job.query->texts;
   const std::string prefix = std::exchange(texts[*codec.target()], {});
@@ -117,6 +116,25 @@ bool Predictor::prepare(Job& job) const {
     request.prefix.resize(codec.max_length);
     job.answer->warning = fmt::format("its prefix was cut to {} tokens", codec.max_length);
   }
+  return true;
+}
+
+void Predictor::read_ids(Job& job) const {
+  Example example = job.query->ids;
+  job.request = {std::exchange(example[*codec().target()], {}), 0, job.query->key};
+  if (const std::optional<std::size_t> source = codec().source())
+    job.length = std::ssize(example[*source]);
+  job.examples.assign(networks_.size(), example);
+}
+
+// Returns whether there is anything to compute.
+bool Predictor::prepare(Job& job) const {
+  if (!job.query->ids.empty()) {
+    read_ids(job);
+  } else if (!read_texts(job)) {
+    return false;
+  }
+  search::Request& request = job.request;
   const TargetLengths& seen = reading().target_lengths;
   const auto expected = std::llround(seen.per_source_token * static_cast<double>(job.length));
   const auto limit = std::max<std::int64_t>(
@@ -166,7 +184,7 @@ void Predictor::compute(std::span<const Job> jobs, const Poll& poll) {
       shorter.request.max_length = steps_done_ - 1;
       compute(std::span(&shorter, 1), poll);
       const std::vector<Prediction>& found = shorter.answer->predictions;
-      if (!found.empty() && std::ssize(found[0].tokens) == shorter.request.max_length) {
+      if (!found.empty() && std::ssize(found[0].ids) == shorter.request.max_length) {
         shorter.answer->warning = fmt::format("its answer ends early: {}", error.what());
       }
     }
@@ -259,8 +277,11 @@ void Predictor::label(std::span<const Job> jobs) {
 
 Prediction Predictor::present(const search::Hypothesis& hypothesis, const Job& job) const {
   const text::Tokeniser& tokeniser = target_tokeniser();
-  Prediction prediction{
-      {}, {}, hypothesis.log_probability, hypothesis.score, networks_[0].watched(hypothesis.rows)};
+  Prediction prediction{.log_probability = hypothesis.log_probability,
+                        .score = hypothesis.score,
+                        .watched = networks_[0].watched(hypothesis.rows),
+                        .ids = hypothesis.ids};
+  if (!job.query->ids.empty()) return prediction;
   // A prefix keeps its own spelling, even where the vocabulary lacks it.
   const std::vector<std::string> forced = tokeniser.pieces(job.query->texts[*codec().target()]);
   const std::vector<std::string>& source = job.answer->source_tokens;

@@ -22,6 +22,7 @@ struct PredictOptions {
 struct Query {
   std::vector<std::string> texts;  // For each field, squeezed; the target's is a forced prefix.
   std::uint64_t key = 0;           // Decides its samples.
+  Example ids;  // In place of `texts`; the predictions then have ids, and no text.
 };
 
 struct Prediction {
@@ -30,6 +31,7 @@ struct Prediction {
   double log_probability = 0;
   double score = 0;
   Watches watched;
+  text::Ids ids;
 };
 
 struct Answer {
@@ -71,6 +73,8 @@ class Predictor {
 
   const Reading& reading() const { return networks_[0].reading(); }
   const text::Tokeniser& target_tokeniser() const;
+  bool read_texts(Job& job) const;
+  void read_ids(Job& job) const;
   bool prepare(Job& job) const;
   void compute(std::span<const Job> jobs, const Poll& poll);
   void start(std::span<const Job> jobs, int width, int steps);

@@ -8,12 +8,8 @@
 namespace heed::runtime {
 
 Loaded load_parameters(const Spec& spec, const std::string& weights, std::uint64_t seed) {
-  const io::TensorFile file = weights.empty() ? io::TensorFile{} : io::read_safetensors(weights);
-  const frontend::Model model = (weights.empty() ? spec : fitted_to(spec, file)).check();
   // Arrays hold doubles: the parameters, a copy in the feed, and the gradients.
-  require_memory(model.interface().parameters, 8);
-  Weights block(model.interface().parameters);
-  weights.empty() ? block.initialise(seed) : block.load(file);
+  const auto [model, block] = check_with_weights(spec, weights, seed, 8);
   return {model, block.arrays()};
 }
 

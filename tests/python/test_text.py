@@ -189,6 +189,15 @@ class Translating(Text):
             self.trained.translate(SOURCES * 1000, beam=500, min_length=2000)
         self.assertEqual(lines(self.trained.translate(SOURCES)), self.printed())
 
+    def test_search_on_ids_is_the_same_search(self):
+        model, words = self.trained.model(), self.trained.vocabularies["Target"]
+        exact = heed.load(self.folder / "run", precision="f32")
+        src = exact.encode((source, "A") for source in SOURCES)["src"]
+        for prefix in ({}, {"tgt": [[words.index("B")]] * len(src)}):
+            got = model.predict(src, beam=3, max_length=6, **prefix)
+            expected = exact.translate(SOURCES, beam=3, max_length=6, prefix="B" * len(prefix))
+            self.assertEqual([" ".join(words[i] for i in ids) for ids in got], expected)
+
     def test_fine_tuning_on_ones_own_batches(self):
         trained, examples = heed.load(self.folder / "run", precision="f32"), [("a b", "G G G")]
         model, batch = trained.model(), trained.encode(examples)
@@ -219,6 +228,19 @@ class OwnBatches(unittest.TestCase):
         before = model(**self.BATCH)
         self.assertAlmostEqual(heed.Trainer(model).step(**self.BATCH), before / 5, 5)
         self.assertLess(model(**self.BATCH), before)
+
+    def test_a_classifier_of_floats_predicts_as_it_learns(self):
+        spec = """labels Side = 2
+        model Sides(x: [S, 2], side: Side) {
+          out = Linear(2, Side, init = 0)
+          classify side from out(sum(s) x[s])
+        }"""
+        model, x = heed.compile(spec), [[[1, 0], [2, 0]], [[-1, 0]]]
+        trainer = heed.Trainer(model, lr=0.2)
+        for sides in ([0, 1], [1, 0]):
+            for _ in range(40):
+                trainer.step(x, sides)
+            self.assertEqual((model.predict(x), model.predict(x[1])), (sides, sides[1]))
 
     def test_it_resumes_exactly(self):
         whole, resumed = (self.trainer(warmup=4, schedule="inverse-sqrt") for _ in range(2))

@@ -8,6 +8,7 @@ from typing import Any
 from . import _core
 from ._arrays import Array, ArrayLike
 from ._options import Options, StrPath, as_flags
+from .errors import _warn
 from .spec import Lengths, Settings, Spec, WeightSource, _check
 
 
@@ -36,6 +37,8 @@ class Model(Spec):
         self._function = _core.Function(core, machine, 0)
         self._weights = weights
         self._version = 0  # Of the weights, so that they are packed only when they have changed.
+        self._predictor: _core.Predictor | None = None
+        self._predictor_version = 0
         self._lock = threading.RLock()
         self._results = _returned(self, self._function)
 
@@ -79,6 +82,28 @@ class Model(Spec):
         wanted += [f"watch.{name}" for name in _names(watch)]
         names = (self._differentiable() if grad else []) if isinstance(grad, bool) else _names(grad)
         return self._call(self._named(inputs, named), lengths, wanted, names, dropout_seed)
+
+    def predict(self, *inputs: ArrayLike, lengths: Lengths | None = None, **named: Any) -> Any:
+        """For each example a label's id, or a list of tags or of generated ids, without the end.
+
+        Leave the target out, or give it as a prefix for each output. The other keywords are the
+        options of `heed translate`, such as `beam`, `max_length` and `temperature`.
+        """
+        given = {each.name: named.pop(each.name) for each in self.inputs if each.name in named}
+        arrays = self._arrays(self._named(inputs, given), lengths)
+        with self._lock:
+            if self._predictor is None:
+                self._predictor = _core.Predictor(self._function, self._weights)
+            elif self._predictor_version != self._version:
+                self._predictor.refresh()
+            self._predictor_version = self._version
+            answers, batched = self._predictor.predict(arrays, as_flags(**named))
+        for number, (_, warning) in enumerate(answers):
+            if warning:
+                _warn(f"example {number}: {warning}")
+        is_label = any(each.name == self.target and not each.lengths for each in self.inputs)
+        results = [ids[0] if is_label and ids else ids for ids, _ in answers]
+        return results if batched else results[0]
 
     def state_dict(self) -> dict[str, Array]:
         """A copy of the weights, by their paths. The library's layers have PyTorch's layouts."""

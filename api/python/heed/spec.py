@@ -60,6 +60,8 @@ class Spec:
         about = core.describe()
         self.name: str = about["name"]
         self.inputs = [Input(*fields) for fields in about["inputs"]]
+        self.target: str = about["target"]
+        """The input that is generated or predicted; or empty."""
         self.parameters = [Parameter(*fields) for fields in about["parameters"]]
         self.axes: dict[str, int] = about["axes"]
         self.constants: dict[str, float] = about["constants"]
