@@ -13,12 +13,12 @@ PLUGIN = next(Path(HEED).parents[1].glob("lib*/**/libheed_mpi.so"), None)
 ENVIRONMENT = os.environ | {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    # TCP, as between machines, but on loopback alone. Open MPI 5's launcher has its own prefix.
+    # TCP, as between machines, but on loopback alone. Open MPI 5's launcher ignores its setting,
+    # and cannot be held to loopback where there is another interface.
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,tcp",
     "OMPI_MCA_btl_tcp_if_include": "lo",
     "OMPI_MCA_oob_tcp_if_include": "lo",
-    "PRTE_MCA_oob_tcp_if_include": "lo",
     # Open MPI never frees some of its memory.
     "ASAN_OPTIONS": "detect_leaks=0",
 }

@@ -95,7 +95,7 @@ class Installed:
 
     @unittest.skipUnless(shutil.which("mpirun"), "Open MPI is not installed")
     def test_two_ranks_train(self):
-        ranks = "mpirun --oversubscribe -n 2"
+        ranks = "OMPI_MCA_oob_tcp_if_include=lo mpirun --oversubscribe -n 2 --mca btl self,vader"
         self.shell(f"{ranks} {TRAIN.replace('--out run', '--out shared')} --threads 1")
         self.assertEqual(self.shell("echo a d | heed translate shared"), "d a\n")
 
