@@ -43,7 +43,7 @@ class Rules {
   }
 
   Type operator()(const op::Input&) const { return source(given_); }
-  Type operator()(const op::Parameter&) const { return source({Element::F32, {}, {given_.shape[0]}}); }
+  Type operator()(const op::Parameter&) const { return source({Element::F32, {}, given_.shape}); }
   Type operator()(const op::Constant&) const { return source({given_.element, {}, {}}); }
   Type operator()(const op::Position& op) const {
     return source({Element::F32, batch() | graph_.with_parents({length_index(op.index)}), {}});
