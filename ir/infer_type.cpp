@@ -54,7 +54,7 @@ class Rules {
   }
   Type operator()(const op::Iota&) const {
     require(given_.shape.size() == 1, "iota is a vector");
-    return source({Element::F32, {}, given_.shape});
+    return source({Element::F32, {}, {given_.shape[0]}});
   }
   Type operator()(const op::Random&) const {
     return source({Element::F32, given_.rows, given_.shape});

@@ -1,6 +1,7 @@
 """Ranks under mpirun train as one process does, and stop, fail and resume together."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -44,14 +45,14 @@ model Regression(words: [S] of Word, value: []) {
 
 
 class Job(Case):
-    def launch(self, *ranks):
-        """Each rank is a list of mpirun's options and a command."""
-        words = ["mpirun", "--oversubscribe"]
-        for rank in ranks:
-            words += ["-n", "1", *rank, ":"]
+    def launch(self, *ranks, options=()):
+        """Each rank is a command. A shell picks it, as Open MPI 5.0.7 crashes on `A : B`."""
+        cases = "".join(f"{n}) exec {shlex.join(rank)};; " for n, rank in enumerate(ranks))
+        words = ["mpirun", "--oversubscribe", *options, "-n", str(len(ranks))]
+        words += ["sh", "-c", f"case $OMPI_COMM_WORLD_RANK in {cases}esac"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
         job = self.enterContext(
-            subprocess.Popen(words[:-1], cwd=self.folder, env=ENVIRONMENT, text=True, **pipes)
+            subprocess.Popen(words, cwd=self.folder, env=ENVIRONMENT, text=True, **pipes)
         )
         self.addCleanup(job.terminate)
         return job
@@ -68,7 +69,7 @@ class Job(Case):
         command = self.command(arguments)
         empty = self.folder / "empty"
         empty.mkdir(exist_ok=True)
-        job = self.launch(command, *[["--wdir", str(empty), *command]] * (ranks - 1))
+        job = self.launch(command, *[["env", "--chdir", str(empty), *command]] * (ranks - 1))
         self.finish(job, code).out = out
         self.assertEqual(list(empty.iterdir()), [])
         return job
@@ -208,7 +209,7 @@ class Mistakes(Job):
         cores = len(os.sched_getaffinity(0))
         arguments = "train tiny.heed --train pairs.tsv --tokens word --steps 1 --json --overwrite"
         command = self.command([arguments, "--out cores"])
-        shared = self.finish(self.launch(["--bind-to", "none", *command], command))
+        shared = self.finish(self.launch(command, command, options=["--bind-to", "none"]))
         self.assert_once(
             f": 2 ranks, with {max(cores // 2, 1) * 2} threads on {cores} core", shared
         )
