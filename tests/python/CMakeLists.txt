@@ -17,7 +17,7 @@ file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script ${scripts})
   get_filename_component(module ${script} NAME_WE)
   string(REPLACE "test_" "Python." name ${module})
-  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B -m unittest -v ${module}
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B -m unittest discover -v -p ${module}.py
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}"
                                           SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
