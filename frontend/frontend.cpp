@@ -17,7 +17,7 @@ struct Model::Checked {
 };
 
 Model::Model(const SourceFile& spec, const Settings& settings) {
-  Checked checked{load(spec, settings.library.value_or(builtin_library()))};
+  Checked checked{load(spec, settings)};
   checked.request = resolve(checked.program, settings);
   // Training's graph holds all that the other modes' do, so checking it checks them.
   Elaboration training = elaborate(checked.program, checked.request);

@@ -60,6 +60,8 @@ struct Settings {
   std::optional<std::map<std::string, ir::Shape>> weight_shapes;
   // If given, stands in for the built-in library, so that a saved run never changes its meaning.
   std::optional<std::vector<SourceFile>> library;
+  // These stand in for files that the spec imports. They are named as by Model::sources.
+  std::vector<SourceFile> imports;
   std::string function;  // If given, the entry is this function or layer, not the spec's model.
 };
 

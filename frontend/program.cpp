@@ -14,10 +14,10 @@ using std::filesystem::path;
 
 class Loader {
  public:
-  Loader(const SourceFile& spec, const std::vector<SourceFile>& library)
-      : folder_(path(spec.path).parent_path()) {
+  Loader(const SourceFile& spec, const Settings& settings)
+      : folder_(path(spec.path).parent_path()), imports_(settings.imports) {
     try {
-      for (const auto& [name, text] : library) {
+      for (const auto& [name, text] : settings.library.value_or(builtin_library())) {
         const int file = program_.sources.add(name, text, true);
         program_.library.push_back(parse(program_.sources, file, diagnostics_));
       }
@@ -66,7 +66,9 @@ class Loader {
     if (name.extension() != ".heed") throw error(where, "an imported file's name ends in `.heed`");
     SourceFile source;
     try {
-      source = read_source((folder_ / name).string());
+      const auto given = std::ranges::find(imports_, name.string(), &SourceFile::path);
+      source = given == imports_.end() ? read_source(folder_ / name)
+                                       : SourceFile{folder_ / name, given->text};
     } catch (const UserError& failure) {
       throw error(where, "{}", failure.what());
     }
@@ -74,6 +76,7 @@ class Loader {
   }
 
   path folder_;
+  std::vector<SourceFile> imports_;
   Program program_;
   Diagnostics diagnostics_;
   std::vector<std::string> importing_;
@@ -81,8 +84,8 @@ class Loader {
 
 }  // namespace
 
-Program load(const SourceFile& spec, const std::vector<SourceFile>& library) {
-  return Loader(spec, library).program();
+Program load(const SourceFile& spec, const Settings& settings) {
+  return Loader(spec, settings).program();
 }
 
 std::vector<SourceFile> builtin_library() {

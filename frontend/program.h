@@ -20,7 +20,7 @@ struct Program {
 };
 
 // Throws SpecError for syntax errors and bad imports.
-Program load(const SourceFile& spec, const std::vector<SourceFile>& library);
+Program load(const SourceFile& spec, const Settings& settings);
 
 struct LibraryFile {
   std::string_view path;

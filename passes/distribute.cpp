@@ -17,9 +17,16 @@ namespace {
 using namespace ir;
 using Values = std::vector<Value>;
 
-// Each output needs a buffer of its own, and so a node of its own.
+// Each output needs a buffer of its own, and so a node of its own. The caller may change an
+// output before it supplies the late inputs, so then nothing else may read that buffer.
 Graph with_distinct_outputs(Graph graph) {
   std::set<Value> claimed;
+  if (std::ranges::any_of(graph.nodes, &Node::is_late)) {
+    const std::vector<bool> late = graph.dependents(&Node::is_late);
+    for (Value value = 0; value < graph.size(); ++value) {
+      if (!late[value]) claimed.insert(value);
+    }
+  }
   for (Output& output : graph.outputs) {
     const Node node = graph[output.value];
     if (!node.is_given() && claimed.insert(output.value).second) continue;

@@ -127,6 +127,9 @@ runtime::Tensors run(heed_function& handle, std::span<const heed_tensor> tensors
   runtime::Function& function = handle.function;
   runtime::Request request{.outputs = function.usual_outputs(), .deferred = !gradients.empty()};
   for (const std::string& name : watched) request.outputs.push_back("watch." + name);
+  for (const std::string& name : request.outputs) {
+    if (request.deferred && !gradients.contains(name)) request.detached.insert(name);
+  }
   if (differentiate) request.differentiated = function.differentiable();
   runtime::Result result = function.call(request, call);
   if (request.deferred) result.outputs.merge(function.backward(*result.tape, gradients));

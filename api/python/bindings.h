@@ -13,6 +13,8 @@ void bind_training(nb::module_& module);
 
 nb::list to_python(const std::vector<frontend::Finding>& findings);
 
+runtime::Weights copy_of(const runtime::Weights& weights);
+
 // A spec that has been checked.
 struct Checked {
   runtime::Spec spec;

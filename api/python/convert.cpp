@@ -61,7 +61,7 @@ runtime::Machine machine_of(const Options& options) {
 runtime::Tensor to_tensor(nb::handle array, const std::string& name) {
   const auto held = std::make_shared<Borrowed>();
   if (!nb::try_cast(array, *held, false) || type_name(held->dtype()).empty())
-    throw UserError(fmt::format("`{}` is not an array of real numbers", name));
+    throw UserError(fmt::format("`{}` is not an array of real numbers in memory", name));
   if (held->device_type() != nb::device::cpu::value)
     throw UserError(fmt::format("`{}` is on another device; move it to the CPU", name));
   runtime::Tensor tensor{.type = type_name(held->dtype()),
@@ -95,13 +95,26 @@ nb::object to_numpy(const runtime::Array& array) {
   return to_numpy(tensor);
 }
 
+void with_gil(const std::function<void()>& work) {
+  PyGILState_STATE state{};
+  or_wait_for_exit([&] { state = PyGILState_Ensure(); });
+  try {
+    or_wait_for_exit(work);
+  } catch (...) {
+    PyGILState_Release(state);
+    throw;
+  }
+  PyGILState_Release(state);
+}
+
 // Taking the GIL from a busy thread costs milliseconds, so it is done seldom.
 void SignalPoll::operator()() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_) return;
   next_ = now + std::chrono::milliseconds(200);
-  const nb::gil_scoped_acquire held;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  with_gil([] {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  });
 }
 
 }  // namespace heed::python

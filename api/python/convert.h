@@ -1,6 +1,7 @@
 // How text, arrays and options cross between Python and the runtime.
 #pragma once
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -8,8 +9,10 @@
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <chrono>
+#include <functional>
 #include <string>
 
 #include "runtime/call/tensor.h"
@@ -52,11 +55,38 @@ runtime::Tensors to_tensors(const nb::dict& arrays);
 nb::dict to_arrays(const runtime::Tensors& tensors);
 nb::object to_numpy(const runtime::Array& array);
 
+// Python 3.11 ends a daemon thread that wants the GIL at exit by unwinding its stack, which
+// aborts the process at the first destructor. Later ones leave it waiting for ever, and so does
+// this.
+template <class Work>
+void or_wait_for_exit(const Work& work) {
+  try {
+    work();
+  } catch (const abi::__forced_unwind&) {
+    for (;;) pause();
+  }
+}
+
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    or_wait_for_exit([this] { PyEval_RestoreThread(state_); });
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 template <class Work>
 auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return work();
 }
+
+void with_gil(const std::function<void()>& work);
 
 // Call it often while the GIL is released: it throws what a signal's handler raises.
 class SignalPoll {

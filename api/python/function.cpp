@@ -41,11 +41,12 @@ struct Callable {
 
 runtime::Request make_request(const Callable& self, bool training, const Strings& outputs,
                               const std::set<std::string>& differentiated, bool deferred,
-                              bool fast) {
+                              const std::set<std::string>& detached, bool fast) {
   return {.mode = training ? frontend::Mode::Train : frontend::Mode::Score,
           .outputs = outputs,
           .differentiated = differentiated,
           .deferred = deferred,
+          .detached = detached,
           .precision = fast ? std::optional(self.fast_precision()) : std::nullopt};
 }
 
@@ -67,7 +68,7 @@ nb::dict backward(Callable& self, const nb::capsule& tape, const nb::dict& gradi
   const auto& held = *static_cast<std::shared_ptr<runtime::Tape>*>(tape.data());
   require(held != nullptr, "a backward pass follows a deferred call");
   const runtime::Tensors given = to_tensors(gradients);
-  return to_arrays(without_gil([&] { return self.function.backward(*held, given); }));
+  return to_arrays(without_gil([&] { return self.function.backward(*held, given, false); }));
 }
 
 void make_weights(Weights* self, const Checked& spec, std::optional<std::uint64_t> seed) {
@@ -78,8 +79,7 @@ void make_weights(Weights* self, const Checked& spec, std::optional<std::uint64_
 
 // Nothing changes unless all of it can be loaded.
 void load(Weights& self, const io::TensorFile& file, bool whole) {
-  Weights loaded(self.parameters());
-  loaded.assign(self);
+  Weights loaded = copy_of(self);
   for (std::size_t i = 0; i < self.parameters().size(); ++i) {
     if (whole || file.tensors.contains(self.parameters()[i].name)) loaded.load(i, file);
   }
@@ -134,8 +134,14 @@ nb::tuple predict(runtime::IdPredictor& self, const nb::dict& inputs, const Opti
 
 }  // namespace
 
+Weights copy_of(const Weights& weights) {
+  Weights copy(weights.parameters());
+  copy.assign(weights);
+  return copy;
+}
+
 void bind_function(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> released;
+  const nb::call_guard<ReleasedGil> released;
   nb::class_<Weights>(module, "Weights")
       .def("__init__", make_weights, nb::arg(), nb::arg().none(), released)
       .def("arrays", [](const Weights& self) { return to_arrays(tensors_of(self)); })
@@ -145,6 +151,7 @@ void bind_function(nb::module_& module) {
   nb::class_<Callable>(module, "Function")
       .def(nb::init<const Checked&, const Options&, std::uintptr_t>(), released)
       .def("usual_outputs", [](const Callable& self) { return self.function.usual_outputs(); })
+      .def("differentiable", [](const Callable& self) { return self.function.differentiable(); })
       .def("request", make_request)
       .def("call", call, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("backward", backward);

@@ -22,18 +22,42 @@ Checked check(const std::string& path, const std::optional<std::string>& text,
   return {spec, spec.check()};
 }
 
-// The path, the text, the function and the settings. Imports are read again.
-using Pickle = std::tuple<std::string, std::string, std::string, flags::Assignments>;
+// The sources and the library, each as paths with texts; the function; and the settings.
+using Files = std::vector<std::pair<std::string, nb::bytes>>;
+using Pickle = std::tuple<Files, Files, std::string, flags::Assignments>;
+using Sources = std::vector<frontend::SourceFile>;
+
+Files to_files(const Sources& sources) {
+  Files files;
+  for (const auto& [path, text] : sources)
+    files.emplace_back(path, nb::bytes(text.data(), text.size()));
+  return files;
+}
+
+Sources to_sources(const Files& files) {
+  Sources sources;
+  for (const auto& [path, text] : files) sources.push_back({path, {text.c_str(), text.size()}});
+  return sources;
+}
 
 Pickle pickle(const Checked& self) {
-  const runtime::Spec spec = runtime::with_axes(self.spec, self.model.interface().axes);
-  return {std::filesystem::absolute(spec.file.path), spec.file.text, spec.settings.function,
-          spec.settings.overrides};
+  const frontend::Settings& settings = self.spec.settings;
+  flags::Assignments overrides = settings.overrides;
+  for (const auto& [name, size] : self.model.interface().axes)
+    overrides.emplace_back(name, std::to_string(size));
+  return {to_files(self.model.sources()),
+          to_files(settings.library.value_or(frontend::builtin_library())), settings.function,
+          overrides};
 }
 
 void unpickle(Checked* self, const Pickle& state) {
-  const auto& [path, text, function, overrides] = state;
-  const runtime::Spec spec{{path, text}, {.overrides = overrides, .function = function}};
+  const auto& [files, library, function, overrides] = state;
+  const Sources sources = to_sources(files);
+  const runtime::Spec spec{sources.at(0),
+                           {.overrides = overrides,
+                            .library = to_sources(library),
+                            .imports = sources,
+                            .function = function}};
   new (self) Checked{spec, spec.check()};
 }
 
@@ -95,7 +119,7 @@ nb::list to_python(const std::vector<frontend::Finding>& findings) {
 }
 
 void bind_spec(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> released;
+  const nb::call_guard<ReleasedGil> released;
   nb::class_<io::TensorFile>(module, "TensorFile")
       .def_static(
           "read", [](const std::string& path) { return runtime::load_tensors(path); }, released)

@@ -23,12 +23,6 @@ const runtime::Trained& only_model(const Translator& self) {
   return self.models()[0];
 }
 
-Weights copy_of(const Weights& weights) {
-  Weights copy(weights.parameters());
-  copy.assign(weights);
-  return copy;
-}
-
 void load_with(Translator* self, const Translator& other, const Weights& weights,
                const Options& options) {
   const runtime::Machine machine = machine_of(options);
@@ -136,9 +130,15 @@ std::vector<std::pair<std::string, double>> evaluate(Translator& self, const Opt
   return figures;
 }
 
-// For each input its ids or, for floats, their bits.
+// For each input its ids or, for floats, their bits. The target may be empty, and then has none.
 runtime::Example encode(const Translator& self, const std::string& line) {
-  const runtime::Encoded encoded = self.run().codec.encode_whole(records_of(self, {line})[0]);
+  const runtime::Codec& codec = self.run().codec;
+  const text::Record record = records_of(self, {line})[0];
+  runtime::Encoded encoded = codec.encode(record.fields);
+  for (std::size_t i = 0; i < codec.fields.size(); ++i) {
+    if (record.fields[i].empty() && i != codec.target()) encoded.fault = "an empty side";
+  }
+  if (encoded.cut) encoded.fault = fmt::format("over {} tokens", codec.max_length);
   if (!encoded.fault.empty()) throw UserError("the example has " + encoded.fault);
   return encoded.example;
 }
@@ -152,7 +152,7 @@ std::map<std::string, Strings> vocabularies(const Translator& self) {
 }  // namespace
 
 void bind_trained(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> released;
+  const nb::call_guard<ReleasedGil> released;
   nb::class_<Translation>(module, "Translation").def("answers", answers).def("texts", texts);
   nb::class_<Translator>(module, "Translator")
       .def("__init__", load, released)

@@ -38,10 +38,7 @@ class Listener {
   template <class Value>
   void tell(nb::handle callback, const Value& value) {
     if (callback.is_none()) return;
-    guard([&] {
-      const nb::gil_scoped_acquire held;
-      callback(value());
-    });
+    guard([&] { with_gil([&] { callback(value()); }); });
   }
   void poll() {
     guard([&] { signals_(); });

@@ -7,6 +7,7 @@
 #include <functional>
 #include <utility>
 
+#include "ir/builder.h"
 #include "ir/compiled.h"
 #include "runtime/call/program.h"
 
@@ -29,6 +30,12 @@ ir::Graph requested_graph(const frontend::Model& model, const Request& request) 
   std::erase_if(graph.outputs, [&](const ir::Output& output) {
     return !lists(request.outputs, output.name) && !(needs_loss && output.name == "loss");
   });
+  ir::Builder builder(graph);
+  for (ir::Output& output : graph.outputs) {
+    if (request.detached.contains(output.name) &&
+        graph[output.value].type.element == ir::Element::F32)
+      output.value = builder.map(ir::Function::Detach, {output.value});
+  }
   for (ir::Node& node : graph.nodes) {
     if (auto* parameter = std::get_if<ir::op::Parameter>(&node.op))
       parameter->frozen = !request.differentiated.contains(parameter->name);
@@ -133,13 +140,14 @@ Result Function::call(const Request& request, const Call& call) {
   return result;
 }
 
-Tensors Function::backward(Tape& tape, const Tensors& gradients) {
+Tensors Function::backward(Tape& tape, const Tensors& gradients, bool zeros) {
   const std::scoped_lock lock(mutex_);
   Program::Pass pass = tape.pass ? *std::exchange(tape.pass, {})
                                  : tape.program->forward(tape.arguments, {}, tape.key, {});
-  tape.program->backward(pass, tape.arguments, gradients);
+  Tensors made = tape.program->backward(pass, tape.arguments, gradients);
   std::erase_if(pass.outputs, std::not_fn(is_gradient));
-  return as_given(std::move(pass.outputs), tape.arguments, tape.program->graph());
+  if (zeros) made.merge(pass.outputs);
+  return as_given(std::move(made), tape.arguments, tape.program->graph());
 }
 
 Tensors tensors_of(const Weights& weights, const std::string& prefix) {

@@ -26,6 +26,7 @@ struct Request {
   std::set<std::string> differentiated;
   // Gradients come from `backward`. Otherwise they are those of `loss`, and among the outputs.
   bool deferred = false;
+  std::set<std::string> detached;      // The outputs that will be given no gradient.
   std::optional<Precision> precision;  // By default, the function's.
 
   auto operator<=>(const Request&) const = default;
@@ -41,7 +42,7 @@ struct Call {
   Tensors destinations;   // For outputs without rows, dense; the others are allocated.
 };
 
-// What a deferred call keeps for its backward pass, its arrays included.
+// What a deferred call keeps for its backward pass, its inputs and parameters included.
 class Tape;
 class Program;
 
@@ -67,8 +68,9 @@ class Function {
   std::set<std::string> differentiable() const;
 
   Result call(const Request& request, const Call& call);
-  // Takes the gradient of each float output, by that output's name. It may be called again.
-  Tensors backward(Tape& tape, const Tensors& gradients);
+  // Takes the gradient of each float output that is not detached, by that output's name. It may be
+  // called again. Without `zeros`, it leaves out the gradients that none of those reaches.
+  Tensors backward(Tape& tape, const Tensors& gradients, bool zeros = true);
 
  private:
   const std::shared_ptr<Program>& program(Request request, const BatchShape& batch);

@@ -25,14 +25,6 @@ Tensor zeroed(Tensor tensor) {
   return tensor;
 }
 
-// Every row is the same one.
-Tensor zeros_like(const Tensor& like, const ir::Shape& features) {
-  Tensor zeros = zeroed(allocate(ir::Element::F32, features));
-  zeros.strides.insert(zeros.strides.begin(), like.shape.size() - features.size(), 0);
-  zeros.shape = like.shape;
-  return zeros;
-}
-
 // Outputs are as long as the inputs are, though no example may be.
 std::int64_t padded_length(int length, const Arguments& arguments,
                            const frontend::Interface& interface) {
@@ -107,16 +99,17 @@ Tensor Program::make_output(const ir::Output& output, const Arguments& arguments
   return padded ? zeroed(allocate(type.element, shape)) : allocate(type.element, shape);
 }
 
-void Program::bind_outputs(Pass& pass, const Arguments& arguments, const Tensors& destinations,
-                           bool late) const {
+Tensors Program::bind_outputs(Executable& executable, const Arguments& arguments,
+                              const Tensors& destinations, bool late) const {
+  Tensors outputs;
   for (const ir::Output& output : graph_.outputs) {
-    if (pass.executable->is_late(output.name) != late) continue;
+    if (executable.is_late(output.name) != late) continue;
     const auto given = destinations.find(output.name);
-    const Tensor& tensor = pass.outputs[output.name] =
+    const Tensor& tensor = outputs[output.name] =
         given != destinations.end() ? given->second : make_output(output, arguments);
-    bind_array(*pass.executable, Side::Output, output.name, tensor,
-               graph_[output.value].type.shape);
+    bind_array(executable, Side::Output, output.name, tensor, graph_[output.value].type.shape);
   }
+  return outputs;
 }
 
 Program::Pass Program::forward(const Arguments& arguments, std::optional<std::uint64_t> version,
@@ -128,12 +121,12 @@ Program::Pass Program::forward(const Arguments& arguments, std::optional<std::ui
   packed_version_ = version;
   for (const frontend::Input& input : model_.interface().inputs)
     bind_array(executable, Side::Input, input.name, arguments.inputs.at(input.name), input.shape);
-  bind_outputs(pass, arguments, destinations, false);
+  pass.outputs = bind_outputs(executable, arguments, destinations, false);
   team_.assemble([&] { executable.run(key); });
   return pass;
 }
 
-void Program::backward(Pass& pass, const Arguments& arguments, const Tensors& gradients) {
+Tensors Program::backward(Pass& pass, const Arguments& arguments, const Tensors& gradients) {
   for (const auto& [name, gradient] : gradients) {
     if (!pass.outputs.contains(name))
       throw UserError(fmt::format("there is no output `{0}` for `grad.{0}`", name));
@@ -144,23 +137,22 @@ void Program::backward(Pass& pass, const Arguments& arguments, const Tensors& gr
     if (!pass.executable->has(Side::Input, name)) continue;
     const ir::Shape& features = graph_[output.value].type.shape;
     const Tensor& value = pass.outputs.at(output.name);
-    const auto given = gradients.find(output.name);
-    Tensor seed = zeros_like(value, features);
-    if (given != gradients.end()) {
-      const bool lacks_batch = !arguments.batched && !graph_[output.value].type.rows.empty();
-      if (given->second.shape != (lacks_batch ? without_batch(value) : value).shape) {
-        throw UserError(fmt::format("the gradient of `{}` has the shape {}, which is not its own",
-                                    output.name, io::describe(given->second.shape)));
-      }
-      seed = conform(given->second, ir::Element::F32, features.size());
-      if (lacks_batch) seed = with_batch(seed);
+    require(gradients.contains(output.name), "an output has a gradient unless it is detached");
+    const Tensor& given = gradients.at(output.name);
+    const bool lacks_batch = !arguments.batched && !graph_[output.value].type.rows.empty();
+    if (given.shape != (lacks_batch ? without_batch(value) : value).shape) {
+      throw UserError(fmt::format("the gradient of `{}` has the shape {}, which is not its own",
+                                  output.name, io::describe(given.shape)));
     }
-    bind_array(*pass.executable, Side::Input, name, seeds.emplace_back(seed), features);
+    const Tensor seed = conform(given, ir::Element::F32, features.size());
+    bind_array(*pass.executable, Side::Input, name,
+               seeds.emplace_back(lacks_batch ? with_batch(seed) : seed), features);
   }
   // Another call may have packed other parameters since.
   pack(*pass.executable, arguments, true);
-  bind_outputs(pass, arguments, {}, true);
+  Tensors made = bind_outputs(*pass.executable, arguments, {}, true);
   team_.assemble([&] { std::exchange(pass.executable, nullptr)->resume(); });
+  return made;
 }
 
 }  // namespace heed::runtime

@@ -28,16 +28,15 @@ class Program : public std::enable_shared_from_this<Program> {
   // The parameters are packed again unless `version` is that of the last pass.
   Pass forward(const Arguments& arguments, std::optional<std::uint64_t> version, std::uint64_t key,
                const Tensors& destinations);
-  // Adds the late outputs to the pass, and uses up its arena. An output that `gradients` lacks has
-  // a gradient of zero.
-  void backward(Pass& pass, const Arguments& arguments, const Tensors& gradients);
+  // Returns the late outputs, and uses up the pass's arena.
+  Tensors backward(Pass& pass, const Arguments& arguments, const Tensors& gradients);
 
  private:
   std::shared_ptr<Executable> borrow();
   void pack(Executable& executable, const Arguments& arguments, bool unchanged);
   Tensor make_output(const ir::Output& output, const Arguments& arguments) const;
-  void bind_outputs(Pass& pass, const Arguments& arguments, const Tensors& destinations,
-                    bool late) const;
+  Tensors bind_outputs(Executable& executable, const Arguments& arguments,
+                       const Tensors& destinations, bool late) const;
 
   frontend::Model model_;
   std::shared_ptr<const ir::Compiled> compiled_;

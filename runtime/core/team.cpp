@@ -1,6 +1,7 @@
 #include "runtime/core/team.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <exception>
@@ -57,14 +58,19 @@ int available_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-Team::Team(int threads, Lender lender) : shares_(std::max(threads, 1)), lender_(std::move(lender)) {
+Team::Team(int threads, Lender lender)
+    : shares_(std::max(threads, 1)), lender_(std::move(lender)), process_(getpid()) {
   for (int thread = 1; thread < threads && !lender_; ++thread)
     workers_.emplace_back(&Team::serve, this, thread);
 }
 
 Team::~Team() {
   dismiss();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : workers_) {
+    // A forked child has the handles but not the threads, and must forget them untouched.
+    if (getpid() != process_) new (&worker) std::thread;
+    if (worker.joinable()) worker.join();
+  }
 }
 
 void Team::dismiss() {

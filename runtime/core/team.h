@@ -52,6 +52,7 @@ class Team {
   alignas(64) std::atomic<std::uint32_t> round_{0};
   std::atomic<bool> stopping_{false};
   std::vector<std::thread> workers_;
+  int process_;  // That started them.
 };
 
 }  // namespace heed::runtime

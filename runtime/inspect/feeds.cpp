@@ -138,7 +138,11 @@ Inputs make_feed(Arrays arrays, const Interface& interface) {
     if (first) result.batched = shape.size() != rank;
     if (!result.batched) shape.insert(shape.begin(), 1);
     if (first && !shape.empty()) feed.batch.size = shape[0];
-    if (shape.size() != rank + 1 || shape[0] != feed.batch.size || ir::element_count(shape) == 0 ||
+    if (ir::element_count(shape) == 0) {
+      throw UserError(fmt::format("the input `{}` is empty: it has the shape {}", input.name,
+                                  io::describe(given)));
+    }
+    if (shape.size() != rank + 1 || shape[0] != feed.batch.size ||
         !std::equal(input.shape.rbegin(), input.shape.rend(), shape.rbegin())) {
       refuse_shape(input, interface, given,
                    first ? "batch" : fmt::format("a batch of {}", feed.batch.size));

@@ -1,7 +1,9 @@
 """Specs called on NumPy arrays, against the same equations in NumPy."""
 
+import copy
 import gc
 import os
+import pickle
 import tracemalloc
 import unittest
 import warnings
@@ -185,13 +187,14 @@ class Calls(Case):
             "has 2 inputs": lambda: self.pool(q, memory, LENGTHS),
             "`q` is given twice": lambda: self.pool(q, q=q),
             r"\[a batch of 3, S, 5\], but has \[3, 6, 4\]": lambda: self.call(memory[..., :4]),
-            r"but has \[3, 0, 5\]": lambda: self.call(memory[:, :0]),
+            r"is empty: it has the shape \[3, 0, 5\]": lambda: self.call(memory[:, :0]),
             "is 7 for example 1": lambda: self.call(lengths=[1, 7, 1]),
             "is 0 for example 2": lambda: self.call(lengths=[1, 1, 0]),
             "must hold 3 values": lambda: self.call(lengths=[1, 1]),
             "`lengths` has `T`": lambda: self.call(lengths={"T": LENGTHS}),
             "beyond the end": lambda: self.call([row[: 2 + i] for i, row in enumerate(memory)]),
             "example 1 of `memory`": lambda: self.pool(q, [memory[0], memory[1, :, :2], memory[2]]),
+            "example 0 of `memory` is empty": lambda: self.pool(q, [[], memory[1], memory[2]]),
             "not an array of real numbers": lambda: self.call(memory.astype(complex)),
             "`q` is not an array": lambda: self.pool("text", memory),
             "mask would be ignored": lambda: self.call(np.ma.masked_invalid(memory)),
@@ -280,6 +283,8 @@ class Specs(Case):
         for model in (
             small,
             other,
+            pickle.loads(pickle.dumps(small)),
+            copy.deepcopy(small),
             heed.compile(POOL, fn="pool", weights=small.state_dict()),
             heed.compile(POOL, fn="pool", weights=self.folder / "w.safetensors"),
         ):

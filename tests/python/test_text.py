@@ -2,6 +2,7 @@
 
 import math
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -160,28 +161,62 @@ class Translating(Text):
         self.assertEqual((len(got), got[0]), (4, got[3]))
         with self.assertWarnsRegex(heed.HeedWarning, "example 1: it has an empty side"):
             self.assertTrue(math.isnan(self.trained.score([("a", "")])[0]))
-        with self.assertRaisesRegex(heed.UserError, "not None"):
-            self.trained.translate(["a", None])
 
-    def test_threads_and_forked_processes_share_it(self):
+    def test_lines_of_the_wrong_form_are_refused(self):
+        for message, given in {
+            "it is None": ["a", None],
+            "example 0 of `lines` is not a tuple of 1": [("a b", "B A")],
+            "not one dict": {"src": SOURCES},
+        }.items():
+            with self.assertRaisesRegex(heed.UserError, message):
+                self.trained.translate(given)
+        with self.assertRaisesRegex(heed.UserError, "a string is a path"):
+            self.trained.evaluate(SOURCES)
+        self.assertEqual(self.trained.score(np.array(pairs(3))), self.trained.score(pairs(3)))
+
+    def test_it_pickles_whole(self):
+        again = pickle.loads(pickle.dumps(self.trained))
+        self.assertEqual(again.translate(SOURCES), self.trained.translate(SOURCES))
+
+    def test_threads_share_it(self):
         trained = heed.load(self.folder / "run", threads=2)
         expected = trained.translate(SOURCES, beam=3)
         with ThreadPoolExecutor(4) as threads:
             got = list(threads.map(lambda line: trained.translate(line, beam=3), SOURCES))
         self.assertEqual(got, expected)
-        if SANITIZED:
-            return
-        script = (
-            "import heed, os\n"
-            "trained = heed.load('run', threads=2)\n"
-            "first = trained.translate('a b')\n"
-            "if os.fork(): os.wait()\n"
-            "print(trained.translate('a b') == first)"
-        )
+
+    def script(self, *lines):
+        program = "\n".join(["import heed, os, threading, time", *lines])
         done = subprocess.run(
-            [sys.executable, "-c", script], cwd=self.folder, capture_output=True, timeout=PATIENCE
+            [sys.executable, "-c", program], cwd=self.folder, capture_output=True, timeout=PATIENCE
         )
-        self.assertEqual(done.stdout, b"True\nTrue\n")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stdout.decode().split()
+
+    @unittest.skipIf(SANITIZED, "a sanitizer loses track of threads at a fork")
+    def test_a_forked_child_uses_it_or_replaces_it(self):
+        printed = self.script(
+            "trained = heed.load('run', threads=2)",
+            "first = trained.translate('a b')",
+            "if os.fork(): assert os.wait()[1] == 0",
+            "print(trained.translate('a b') == first)",
+            "other = heed.load('run', threads=2)",
+            "other.translate('a b')",
+            "trained = other",
+            "print(trained.translate('a b') == first)",
+        )
+        self.assertEqual(printed, ["True"] * 4)
+
+    def test_python_exits_while_a_daemon_thread_translates(self):
+        printed = self.script(
+            "trained = heed.load('run', threads=1)",
+            "print(bool(trained.translate('a b')))",
+            "def serve():",
+            "    while True: trained.translate('a b')",
+            "threading.Thread(target=serve, daemon=True).start()",
+            "time.sleep(0.1)",
+        )
+        self.assertEqual(printed, ["True"])
 
     def test_ctrl_c_stops_a_long_translation(self):
         with self.assertRaises(KeyboardInterrupt):
@@ -192,7 +227,7 @@ class Translating(Text):
     def test_search_on_ids_is_the_same_search(self):
         model, words = self.trained.model(), self.trained.vocabularies["Target"]
         exact = heed.load(self.folder / "run", precision="f32")
-        src = exact.encode((source, "A") for source in SOURCES)["src"]
+        src = exact.encode(SOURCES)["src"]
         for prefix in ({}, {"tgt": [[words.index("B")]] * len(src)}):
             got = model.predict(src, beam=3, max_length=6, **prefix)
             expected = exact.translate(SOURCES, beam=3, max_length=6, prefix="B" * len(prefix))

@@ -1,16 +1,22 @@
 """Heed's modules within PyTorch, against the same equations written in PyTorch."""
 
 import copy
+import gc
 import io
 import os
+import pickle
+import tempfile
 import unittest
+from pathlib import Path
 
 import heed
+import numpy as np
 from harness import SANITIZED, TINY
 
 try:
     import torch
     from torch import nn
+    from torch.nn.utils import prune
     from torch.testing import assert_close
     from torch.utils.checkpoint import checkpoint
 except ModuleNotFoundError:
@@ -33,6 +39,10 @@ fn decoder(x: [T, Embed], memory: [S, Hidden], start: [Hidden]) {
 }
 """
 LENGTHS = {"x": [3, 1], "memory": [2, 4]}
+
+
+def small(*lines):
+    return heed.torch.module("\n".join(["fn f(x: [2]) {", *lines, "}"]), fn="f")
 
 
 class Eager(nn.Module):
@@ -141,18 +151,68 @@ class Modules(unittest.TestCase):
                 optimiser.step()
         assert_close(self.fused.state_dict(), self.eager.state_dict())
 
-    def test_a_change_in_place_before_the_backward_pass_is_caught(self):
-        for change in (lambda y: y.mul_(2), lambda _: self.fused.cell.weight_hh.detach().mul_(2)):
+    def test_results_may_be_changed_in_place_but_not_what_they_came_from(self):
+        def loss(module):
+            states = module(*self.inputs, lengths=LENGTHS)
+            states += self.inputs[1][:, :4]
+            return states.square().sum()
+
+        self.agree(loss)
+        for changed in (self.inputs[1], self.fused.cell.weight_hh):
             states = self.fused(*self.inputs)
-            change(states)
+            changed.detach().mul_(2)
             with self.assertRaisesRegex(RuntimeError, "inplace"):
                 states.sum().backward()
 
-    def test_a_second_derivative_is_refused(self):
-        states = self.fused(*self.inputs)
-        (slope,) = torch.autograd.grad(states.square().sum(), self.inputs[0], create_graph=True)
-        with self.assertRaisesRegex(RuntimeError, "differentiate"):
-            slope.sum().backward()
+    def test_a_numpy_input_may_change_before_the_backward_pass(self):
+        module, x = small("param w: [2] = 1", "return w @ x"), np.ones(2, np.float32)
+        y = module(x)
+        x[:] = 7
+        y.backward()
+        self.assertEqual(module.w.grad.tolist(), [1, 1])
+
+    def test_an_unused_output_sends_no_gradient(self):
+        module = small("param w, u: [2] = 1", "return w @ x, sqrt(sum(w * u * x))")
+        for used, x in ((0, [0.0, 0.0]), (0, [0.0, 0.0]), (1, [1.0, 3.0]), (0, [0.0, 0.0])):
+            results = module(torch.tensor(x))
+            slopes = torch.autograd.grad(results[used], [module.w, module.u], allow_unused=True)
+            expected = [[0.25, 0.75]] * 2 if used else [[0, 0], None]
+            self.assertEqual([None if s is None else s.tolist() for s in slopes], expected)
+
+    def test_tapes_are_freed_as_saved_tensors_are(self):
+        from heed._autograd import _TICKETS
+
+        gc.collect()
+        loss = self.fused(*self.inputs).sum()
+        self.assertEqual(len(_TICKETS), 1)
+        loss.backward()
+        self.assertEqual(len(_TICKETS), 0)
+
+        def offloaded(module):
+            with torch.autograd.graph.saved_tensors_hooks(torch.clone, lambda saved: saved):
+                states = module(*self.inputs, lengths=LENGTHS)
+            self.assertEqual(len(_TICKETS), 0)
+            return states.square().sum()
+
+        self.agree(offloaded)
+
+    def test_pruned_weights_train(self):
+        for module in (self.fused, self.eager):
+            prune.l1_unstructured(module.attention.key, "weight", 0.5)
+        self.test_an_optimiser_trains_both_alike()
+
+    def test_what_cannot_be_right_is_refused(self):
+        with self.assertRaisesRegex(heed.UserError, "second derivative"):
+            torch.autograd.grad(self.fused(*self.inputs).sum(), self.inputs[0], create_graph=True)
+        with self.assertRaisesRegex(heed.UserError, "traced"):
+            torch.jit.trace(self.fused, tuple(self.inputs), check_trace=False)
+
+    def test_a_saved_module_holds_its_imports(self):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "part.heed").write_text("fn g(x) { return 2 * x }")
+            Path(folder, "f.heed").write_text('import "part.heed"\nfn f(x: [1]) { return g(x) }')
+            saved = pickle.dumps(heed.torch.module(Path(folder, "f.heed"), fn="f"))
+        self.assertEqual(pickle.loads(saved)(torch.ones(1)).item(), 2)
 
     def test_dropout_follows_the_mode_and_pytorchs_seed(self):
         module = heed.torch.module(DECODER, fn="decoder", set={"drop": 0.5})
@@ -224,7 +284,7 @@ class Modules(unittest.TestCase):
         model = heed.compile(DECODER, fn="decoder", weights=self.eager.state_dict())
         expected = self.eager(*self.inputs, LENGTHS)
         assert_close(torch.from_numpy(model(*self.inputs, lengths=LENGTHS)), expected)
-        back = heed.torch.module(DECODER, fn="decoder", weights=model.state_dict())
+        back = heed.torch.module(model)
         assert_close(back.state_dict(), self.eager.state_dict())
 
     def test_a_list_cannot_silently_cut_a_gradient(self):

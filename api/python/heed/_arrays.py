@@ -30,13 +30,16 @@ def as_arrays(values: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
 def depth(value: object) -> int:
     """The number of axes of an array, or of nested lists that may be ragged."""
     if isinstance(value, list | tuple):
-        return 1 + (depth(value[0]) if value else 0)
+        return 1 + max(map(depth, value[:1] + value[-1:]), default=0)
     return getattr(value, "ndim", 0)
 
 
 def pad(name: str, examples: Sequence[ArrayLike], lengths: int) -> tuple[Array, Array]:
     """Returns the batch, and the sizes of each example's first `lengths` axes."""
     arrays = [np.asarray(as_array(example)) for example in examples]
+    for number, array in enumerate(arrays):
+        if array.size == 0:
+            raise UserError(f"example {number} of `{name}` is empty")
     features = arrays[0].shape[lengths:]
     for number, array in enumerate(arrays):
         if array.ndim != arrays[0].ndim or array.shape[lengths:] != features:

@@ -1,13 +1,15 @@
 """Examples in memory, as the lines and files that the runtime reads."""
 
+import os
 import re
+import reprlib
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ._options import StrPath
 from .errors import UserError
@@ -28,16 +30,37 @@ def _field(value: object) -> str:
         return _SEPARATOR.sub(" ", value)
     if isinstance(value, Iterable):
         return " ".join(map(_field, value))
-    # A table's empty cell comes as None or NaN.
-    return "" if value is None or value != value else str(value)
+    # A table's empty cell comes as None or NaN, and turns its column's whole numbers into floats.
+    if value is None or value != value:
+        return ""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def as_line(line: Line) -> str:
-    if isinstance(line, str):
-        return line
-    if not isinstance(line, tuple | list):
-        raise UserError(f"a line is a string, or a tuple with one for each input, not {line!r}")
-    return "\t".join(map(_field, line))
+def _rows(name: str, rows: Iterable[Any]) -> Iterator[Any]:
+    """To iterate over a dict or a data frame gives its column names."""
+    if isinstance(rows, str | Mapping) or hasattr(rows, "columns"):
+        raise UserError(f"`{name}` takes a list of examples, not one {type(rows).__name__}")
+    return iter(rows)
+
+
+def _fields(name: str, number: int, example: object, widths: Sequence[int]) -> list[str]:
+    is_row = isinstance(example, tuple | list) or getattr(example, "ndim", 0) == 1
+    fields = [_field(value) for value in cast(Iterable[object], example)] if is_row else []
+    if len(fields) not in widths or not fields:
+        counts = " or ".join(str(width) for width in widths if width)
+        raise UserError(
+            f"example {number} of `{name}` is not a tuple of {counts or 'text'}, "
+            f"with a field for each input; it is {reprlib.repr(example)}"
+        )
+    return fields
+
+
+def as_lines(name: str, lines: Iterable[Line], *widths: int) -> list[str]:
+    """A string is a line as it stands, with tabs between its fields."""
+    return [
+        line if isinstance(line, str) else "\t".join(_fields(name, number, line, widths))
+        for number, line in enumerate(_rows(name, lines))
+    ]
 
 
 @contextmanager
@@ -46,14 +69,19 @@ def as_files(name: str, corpus: Corpus | None) -> Iterator[Corpus | None]:
     if corpus is None or isinstance(corpus, str | PathLike):
         yield corpus
         return
-    rest: Iterator[Any] = iter(corpus)
+    rest = _rows(name, corpus)
     first = next(rest, None)
     if first is None:
         raise UserError(f"`{name}` is empty")
     if isinstance(first, str | PathLike):
+        if not os.path.exists(first):
+            raise UserError(
+                f"there is no file {first!r}; in `{name}`, a string is a path, "
+                "and an example is a tuple, even of one field"
+            )
         yield [first, *rest]
         return
-    width = len(first) if isinstance(first, tuple | list) else 0
+    width = len(first) if isinstance(first, Sized) else 0
     with tempfile.TemporaryDirectory(prefix="heed-") as folder:
         paths = [Path(folder, f"{name}.{column + 1}") for column in range(width)]
         with ExitStack() as stack:
@@ -62,10 +90,6 @@ def as_files(name: str, corpus: Corpus | None) -> Iterator[Corpus | None]:
                 for path in paths
             ]
             for number, example in enumerate(chain([first], rest)):
-                if not isinstance(example, tuple | list) or len(example) != width:
-                    raise UserError(
-                        f"example {number} of `{name}` is not a tuple with a field for each input"
-                    )
-                for file, value in zip(files, example, strict=True):
-                    file.write(_field(value) + "\n")
+                for file, field in zip(files, _fields(name, number, example, [width]), strict=True):
+                    file.write(field + "\n")
         yield paths

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._arrays import Array, ArrayLike
 from ._options import Options, StrPath, as_flags
@@ -45,6 +47,9 @@ class Model(Spec):
     def __repr__(self) -> str:
         return f"<heed.Model {self.name}({', '.join(each.name for each in self.inputs)})>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self._spec, self.state_dict(), self._machine)
+
     def __call__(self, *inputs: ArrayLike, lengths: Lengths | None = None, **named: Any) -> Any:
         """A function's result, or a tuple of them; or a model's loss, summed over the batch."""
         outputs = self._call(self._named(inputs, named), lengths, self._results)
@@ -58,7 +63,9 @@ class Model(Spec):
 
         A function's loss is the sum of its results' elements.
         """
-        outputs = self._call(self._named(inputs, named), lengths, ["loss"], self._differentiable())
+        outputs = self._call(
+            self._named(inputs, named), lengths, ["loss"], self._function.differentiable()
+        )
         loss = float(outputs.pop("loss"))
         return loss, {name.removeprefix("grad."): value for name, value in outputs.items()}
 
@@ -80,8 +87,9 @@ class Model(Spec):
         """
         wanted = self._function.usual_outputs() if outputs is None else _names(outputs)
         wanted += [f"watch.{name}" for name in _names(watch)]
-        names = (self._differentiable() if grad else []) if isinstance(grad, bool) else _names(grad)
-        return self._call(self._named(inputs, named), lengths, wanted, names, dropout_seed)
+        if isinstance(grad, bool | np.bool_):
+            grad = self._function.differentiable() if grad else ()
+        return self._call(self._named(inputs, named), lengths, wanted, _names(grad), dropout_seed)
 
     def predict(self, *inputs: ArrayLike, lengths: Lengths | None = None, **named: Any) -> Any:
         """For each example a label's id, or a list of tags or of generated ids, without the end.
@@ -124,11 +132,6 @@ class Model(Spec):
         with self._lock:
             self._weights.save(self._spec, os.fsdecode(path))
 
-    def _differentiable(self) -> list[str]:
-        return [each.name for each in self.parameters if not each.frozen] + [
-            each.name for each in self.inputs if not each.vocabulary
-        ]
-
     def _call(
         self,
         inputs: Mapping[str, ArrayLike],
@@ -139,12 +142,18 @@ class Model(Spec):
     ) -> dict[str, Array]:
         arrays = self._arrays(inputs, lengths)
         request = self._function.request(
-            key is not None, outputs, set(differentiated), False, False
+            key is not None, outputs, set(differentiated), False, set(), False
         )
         with self._lock:
             return self._function.call(
                 request, arrays, self._weights, self._version, int(key or 0) % 2**64
             )[0]
+
+
+def _restored(core: _core.Spec, weights: Mapping[str, Array], machine: Options) -> Model:
+    model = Model(core, _core.Weights(core, None), machine)
+    model.load_state_dict(weights)
+    return model
 
 
 def compile(

@@ -2,8 +2,10 @@
 
 import math
 import os
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from . import _core
 from ._arrays import Array, pad
 from ._options import Options, StrPath, as_flags
-from ._text import Corpus, Line, as_files, as_line
+from ._text import Corpus, Line, as_files, as_lines
 from .display import HeatMap
 from .errors import UserError, _warn
 from .model import Model, _names
@@ -72,6 +74,13 @@ class Trained(Spec):
     def __repr__(self) -> str:
         return f"<heed.Trained {self.name}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        with tempfile.TemporaryDirectory(prefix="heed-") as folder:
+            self.save(folder)
+            paths = [path for path in Path(folder).rglob("*") if path.is_file()]
+            files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+        return _restored, (files, self._machine)
+
     @overload
     def translate(self, lines: str, **options: Any) -> str: ...  # type: ignore[overload-overlap]
     @overload
@@ -104,7 +113,7 @@ class Trained(Spec):
         self, lines: str | Iterable[Line], *, watch: str | Iterable[str] = (), **options: Any
     ) -> HeatMap:
         """Draws where the model looked: by default at the source; or `watch`ed names, or "all"."""
-        lines = [lines] if isinstance(lines, str) else list(lines)
+        lines = self._sources(lines)
         if len(lines) > _MOST_DRAWN:
             raise UserError(f"one picture holds at most {_MOST_DRAWN} lines, not {len(lines)}")
         watched = self._core.watches_to_draw(_names(watch))
@@ -112,10 +121,8 @@ class Trained(Spec):
 
     def score(self, examples: Iterable[Line]) -> list[float]:
         """Each example's log-probability, given a field for each input; or a warning, and NaN."""
-        if isinstance(examples, str):
-            raise UserError("`score` takes a list of examples, not one string")
         scores = []
-        for value, fault in self._core.score([as_line(example) for example in examples]):
+        for value, fault in self._core.score(as_lines("examples", examples, len(self.inputs))):
             scores.append(math.nan if fault else value)
             if fault:
                 _warn(f"example {len(scores)}: it has {fault}, so no score")
@@ -135,12 +142,25 @@ class Trained(Spec):
         return self._core.vocabularies()
 
     def encode(self, examples: Iterable[Line]) -> dict[str, list[Array]]:
-        """A batch for a `Model` or a `Trainer`, by input: ids, with their end marks."""
-        batch: dict[str, list[Array]] = {each.name: [] for each in self.inputs}
-        for example in examples:
-            for each, ids in zip(self.inputs, self._core.encode(as_line(example)), strict=True):
-                array = np.array(ids, np.int32).reshape([-1] * len(each.lengths) + each.shape)
-                batch[each.name].append(array if each.vocabulary else array.view(np.float32))
+        """A batch for a `Model` or a `Trainer`, by input: ids, with their end marks.
+
+        The examples may all lack their target, for `Model.predict`.
+        """
+        names = [each.name for each in self.inputs]
+        batch: dict[str, list[Array]] = {}
+        lines = as_lines("examples", examples, len(names) - 1, len(names))
+        for line in lines:
+            fields = line.split("\t")
+            if self.target and len(fields) == len(names) - 1:
+                fields.insert(names.index(self.target), "")
+            for each, ids in zip(self.inputs, self._core.encode("\t".join(fields)), strict=True):
+                if ids:
+                    array = np.array(ids, np.int32).reshape([-1] * len(each.lengths) + each.shape)
+                    batch.setdefault(each.name, []).append(
+                        array if each.vocabulary else array.view(np.float32)
+                    )
+        if any(len(arrays) != len(lines) for arrays in batch.values()):
+            raise UserError(f"some of the examples have a `{self.target}`, and some do not")
         return batch
 
     def model(self) -> Model:
@@ -161,6 +181,10 @@ class Trained(Spec):
         """Writes a folder that `heed.load` and the commands can use."""
         self._core.save(os.fsdecode(folder), overwrite)
 
+    def _sources(self, lines: str | Iterable[Line]) -> list[str]:
+        width = max(len(self.inputs) - 1, 1)
+        return [lines] if isinstance(lines, str) else as_lines("lines", lines, width)
+
     def _translate(
         self,
         lines: str | Iterable[Line],
@@ -168,11 +192,19 @@ class Trained(Spec):
         prefix: str | Iterable[str] = "",
         **options: object,
     ) -> _core.Translation:
-        given = [lines] if isinstance(lines, str) else [as_line(line) for line in lines]
+        given = self._sources(lines)
         prefixes = [prefix] * len(given) if isinstance(prefix, str) else list(prefix)
         if len(prefixes) != len(given):
             raise UserError(f"there are {len(given)} lines, but {len(prefixes)} prefixes")
         return self._core.translate(given, prefixes, watched, as_flags(**options))
+
+
+def _restored(files: dict[str, bytes], machine: Options) -> Trained:
+    with tempfile.TemporaryDirectory(prefix="heed-") as folder:
+        for name, content in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        return Trained(_core.Translator([folder], machine), machine)
 
 
 def load(
