@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import distribution
+from importlib.metadata import files
 from pathlib import Path
 
 
@@ -29,7 +29,8 @@ def add_licences(info: Path) -> None:
     shutil.copytree("/usr/share/common-licenses", folder / "common-licenses")
     for package in map(debian_package, info.parent.glob("heed.libs/*")):
         shutil.copy(f"/usr/share/doc/{package}/copyright", folder / package)
-    (folder / "nanobind").write_text(distribution("nanobind").read_text("licenses/LICENSE") or "")
+    (licence,) = (file for file in files("nanobind") or [] if file.match("licenses/LICENSE"))
+    (folder / "nanobind").write_text(licence.read_text())
 
 
 def main(wheel: str, out: str) -> None:
