@@ -1,16 +1,5 @@
-"""The `heed` command, which the package carries."""
+"""`python -m heed` is the `heed` command."""
 
-import os
-import signal
-import sys
-from pathlib import Path
+from _heed_command import main
 
-
-def main() -> None:
-    # Python ignores this signal, and the program would inherit that.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(Path(__file__).parent / "bin" / "heed", ["heed", *sys.argv[1:]])
-
-
-if __name__ == "__main__":
-    main()
+main()
