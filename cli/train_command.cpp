@@ -95,11 +95,10 @@ int train(const Arguments& arguments) {
   ProgressBar bar;
   std::optional<double> first_step_seconds;
   const runtime::Monitor monitor{
-      .note =
-          [&](const std::string& text) {
-            bar.clear();
-            note(text);
-          },
+      .note = {[&](const std::string& text, bool) {
+        bar.clear();
+        note(text);
+      }},
       .started = catch_stop_signals,
       .interrupted = [] { return stop_requested.load(); },
       .stepped =

@@ -1,7 +1,6 @@
 // How text, arrays and options cross between Python and the runtime.
 #pragma once
 
-#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <exception>
 #include <functional>
 #include <string>
 
@@ -62,7 +62,8 @@ template <class Work>
 void or_wait_for_exit(const Work& work) {
   try {
     work();
-  } catch (const abi::__forced_unwind&) {
+  } catch (...) {
+    if (std::current_exception()) throw;  // The unwinding is no C++ exception.
     for (;;) pause();
   }
 }

@@ -54,7 +54,7 @@ class Listener {
 
 // Returns the folder and the last status, and what was raised meanwhile or None.
 nb::tuple train(const std::string& path, const std::optional<std::string>& text,
-                const Options& given, nb::handle on_note, nb::handle on_step,
+                const Options& given, nb::handle on_note, nb::handle on_warning, nb::handle on_step,
                 nb::handle on_report) {
   runtime::Spec spec{source_of(path, text)};
   runtime::TrainOptions options;
@@ -67,7 +67,9 @@ nb::tuple train(const std::string& path, const std::optional<std::string>& text,
 
   Listener listener;
   runtime::Monitor monitor;
-  monitor.note = [&](const std::string& line) { listener.tell(on_note, [&] { return line; }); };
+  monitor.note.tell = [&](const std::string& line, bool warning) {
+    listener.tell(warning ? on_warning : on_note, [&] { return line; });
+  };
   monitor.poll = [&] { listener.poll(); };
   monitor.started = [&] { listener.start(); };
   monitor.interrupted = [&] {
@@ -97,8 +99,8 @@ nb::tuple train(const std::string& path, const std::optional<std::string>& text,
 }  // namespace
 
 void bind_training(nb::module_& module) {
-  module.def("train", train, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
-             nb::arg());
+  module.def("train", train, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg());
 }
 
 }  // namespace heed::python

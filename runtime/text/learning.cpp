@@ -4,6 +4,7 @@
 #include <sentencepiece_trainer.h>
 
 #include <algorithm>
+#include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -74,6 +75,9 @@ Subwords Subwords::learn(const Counts& words, std::int64_t size) {
   };
   WordIterator iterator(words);
   std::string saved;
+  // SentencePiece's trainers share state within a process, where several threads may be training.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
   const auto status = sentencepiece::SentencePieceTrainer::Train(options, &iterator, &saved);
   if (status.ok()) return Subwords(saved);
   if (size < least) {

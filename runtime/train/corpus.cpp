@@ -39,6 +39,8 @@ class Tally {
     return text;
   }
 
+  bool skipped_any() const { return skipped_ > 0; }
+
   void require_some(const text::Source& source, std::size_t fields) const {
     if (read_ == skipped_) throw UserError("there is no usable text: " + summary(source, fields));
   }
@@ -191,7 +193,6 @@ Tokenisers Corpus::learn(Tokenisers given) const {
       }
     }
   });
-  // One at a time: SentencePiece's trainers share state within a process.
   for (const auto& [name, counter] : counters) {
     if (poll_) poll_();
     given.emplace(name, counter.learn(options_.min_count, options_.vocabulary_size));
@@ -218,7 +219,7 @@ TrainingData Corpus::encode(const Codec& codec, const Note& note) const {
   });
   const std::string summary = tally.summary(options_.train, fields_.size());
   if (data.train.size() == 0) throw UserError("there is no usable text: " + summary);
-  note(summary);
+  note(summary, tally.skipped_any());
   note(first);
   if (source_tokens > 0) {
     data.target_lengths.per_source_token =
@@ -236,7 +237,7 @@ TrainingData Corpus::encode(const Codec& codec, const Note& note) const {
     if (valid.add(record, codec.encode_whole(record).fault)) data.valid.push_back(record);
   });
   valid.require_some(options_.validation(), fields_.size());
-  note("validation: " + valid.summary(options_.validation(), fields_.size()));
+  note("validation: " + valid.summary(options_.validation(), fields_.size()), valid.skipped_any());
   return data;
 }
 

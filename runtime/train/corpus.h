@@ -12,7 +12,14 @@
 
 namespace heed::runtime {
 
-using Note = std::function<void(const std::string& line)>;
+// Tells the user a line.
+struct Note {
+  // `warning` marks what the user would not expect, and must see even if they want no progress.
+  std::function<void(const std::string& line, bool warning)> tell = [](const std::string&, bool) {};
+
+  void operator()(const std::string& line, bool warning = false) const { tell(line, warning); }
+  void warn(const std::string& line) const { tell(line, true); }
+};
 using Poll = std::function<void()>;
 
 struct TrainingData {

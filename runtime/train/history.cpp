@@ -97,7 +97,7 @@ void HistoryWriter::add(const ValidationRecord& record) { append(line_of(record)
 
 void HistoryWriter::append(const std::string& line) {
   if (file_ && !(file_ << line << std::flush))
-    note_("cannot write " + path_.string() + ", so it ends here");
+    note_.warn("cannot write " + path_.string() + ", so it ends here");
 }
 
 void HistoryWriter::sync() const {

@@ -114,8 +114,8 @@ void Init::load(Weights& weights, const Note& note) const {
   for (const auto& [name, tensor] : file_.tensors) {
     if (options_.only.empty() &&
         std::ranges::count(weights.parameters(), name, &frontend::Parameter::name) == 0) {
-      note(fmt::format("warning: the model has no parameter `{}`, so that saved tensor is not used",
-                       name));
+      note.warn(fmt::format(
+          "warning: the model has no parameter `{}`, so that saved tensor is not used", name));
     }
   }
 }

@@ -145,8 +145,8 @@ void Loop::step() {
     return;
   }
   ++progress_.skipped;
-  monitor_.note(fmt::format("step {}: the gradient is not finite, so the update is skipped",
-                            progress_.steps));
+  monitor_.note.warn(fmt::format("step {}: the gradient is not finite, so the update is skipped",
+                                 progress_.steps));
   // A run that is too short for several failures must not end as if it had trained.
   if (++progress_.skipped_in_a_row >= std::min(kMaxSkippedInARow, total)) {
     // Only the leader's words are printed.

@@ -127,7 +127,7 @@ Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, cons
   const bool resuming = claim(folder, options);
   std::optional<Run> saved = resuming ? std::optional(load_run(folder)) : std::nullopt;
   const frontend::Model model = saved ? saved->model : spec.check();
-  if (!model.warnings().empty()) monitor.note(model.warnings());
+  if (!model.warnings().empty()) monitor.note.warn(model.warnings());
   const Init init(resuming ? InitOptions{} : options.init);
   const Corpus corpus(options.corpus, text_fields(model.interface()), options.seed, monitor.poll);
 
@@ -139,7 +139,7 @@ Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, cons
   send_run(cluster, run);
   require_room(run, options, cluster);
   if (run.spec.file.text != spec.file.text) {
-    monitor.note(
+    monitor.note.warn(
         fmt::format("{} has changed, so the run goes on with its own copy", spec.file.path));
   }
 
@@ -171,7 +171,7 @@ Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, cons
 
 // Comes to the same meetings as `lead`.
 Outcome follow(const TrainOptions& options, Engine& engine, Monitor monitor, Cluster& cluster) {
-  monitor.note = [](const std::string&) {};
+  monitor.note = {};
   monitor.stepped = monitor.reported = [](const Status&) {};
   std::optional<TemporaryFolder> folder(std::in_place);
   Run run = receive_run(cluster, folder->path());

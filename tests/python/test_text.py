@@ -88,8 +88,14 @@ class Training(Text):
         odd = [("a\tb\nc\r", "C B A"), (None, "B"), ("d", math.nan), (["e", "f"], b"F E")]
         clean = [("a b c", "C B A"), ("", "B"), ("d", ""), ("e f", "F E")]
         for name, more in (("odd", odd), ("clean", clean)):
-            self.learn(name, more + pairs(50), steps=3)
+            with self.assertWarnsRegex(heed.HeedWarning, "skipped 2\n  2 with an empty side"):
+                self.learn(name, more + pairs(50), steps=3)
         self.same_model("odd", "clean")
+
+    def test_threads_train_at_the_same_time(self):
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(lambda out: self.learn(out, tokens="subword", steps=2), ["t1", "t2"]))
+        self.same_model("t1", "t2")
 
     def test_mistakes_name_keywords(self):
         self.learn("taken", steps=1)

@@ -217,8 +217,7 @@ TEST_F(Polling, CanStopTrainingAtEveryCallWithoutMakingTheFolder) {
   Engine engine(1, {.cache = path("cache")});
   int allowed = 0;
   for (bool started = false; !started; ++allowed) {
-    const Monitor monitor{.note = [](const std::string&) {},
-                          .started = [&] { started = true; },
+    const Monitor monitor{.started = [&] { started = true; },
                           .interrupted = [] { return false; },
                           .stepped = [](const Status&) {},
                           .reported = [](const Status&) {},

@@ -104,6 +104,7 @@ def train(
     text: str | None,
     options: Options,
     on_note: Callable[[str], object],
+    on_warning: Callable[[str], object],
     on_step: Callable[[tuple[Any, ...]], object] | None,
     on_report: Callable[[tuple[Any, ...]], object],
     /,

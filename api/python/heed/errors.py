@@ -22,7 +22,7 @@ class InternalError(Error):
 
 
 class HeedWarning(UserWarning):
-    """About a spec that compiles, a line that was cut, or a step that was skipped."""
+    """About a spec that compiles, text that was cut or left out, or a step that was skipped."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 from . import _core
 from ._options import StrPath, as_flags
 from ._text import Corpus, as_files
-from .errors import UserError, _reworded
+from .errors import UserError, _reworded, _warn
 from .spec import _source
 from .trained import Trained, load
 
@@ -80,7 +80,7 @@ def train(
     step = None if callback is None else lambda fields: callback(Status(*fields))
     with as_files("train", train) as train_files, as_files("valid", valid) as valid_files:
         flags = as_flags(train=train_files, valid=valid_files, out=out, **options)
-        folder, last, raised = _core.train(*_source(spec), flags, note, step, report)
+        folder, last, raised = _core.train(*_source(spec), flags, note, _warn, step, report)
     status = Status(*last)
     if raised is not None and not isinstance(raised, StopTraining):
         note(f"interrupted after step {status.steps}, and saved; add resume=True to continue")
