@@ -167,6 +167,18 @@ void eval_flags(Flags& f, Arguments& a) {
   machine_flags(f, a.machine);
 }
 
+void export_flags(Flags& f, Arguments& a) {
+  folder_flag(f, a);
+  f.text("-o,--out", "FOLDER", a.out, "Where to write the library and its header [DIR/export]");
+  f.text("--name", "NAME", a.name, "Of the files, and the functions' prefix [DIR's name]");
+  Flags machine;
+  machine_flags(machine, a.machine);
+  const Flag& precision = machine.find({"--precision"});
+  f.add(precision.kind, precision.name(), precision.value, precision.take, precision.help);
+  f.text("--cpu", "NAME,...", a.machine.cpu,
+         "Carry code for these processors, the best first [a range that suits all]");
+}
+
 void check_flags(Flags& f, Arguments& a) {
   spec_flags(f, a);
   function_flag(f, a);

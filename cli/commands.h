@@ -37,7 +37,6 @@ int score(const Arguments& arguments);
 int eval(const Arguments& arguments);
 int report(const Arguments& arguments);
 
-void export_flags(flags::Flags& f, Arguments& a);
 int export_model(const Arguments& arguments);
 
 }  // namespace heed::cli

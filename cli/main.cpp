@@ -5,6 +5,7 @@
 #include <csignal>
 #include <ctime>
 #include <functional>
+#include <iostream>
 #include <new>
 
 #include "cli/arguments.h"
@@ -23,6 +24,7 @@ int run_command(int argc, const char* const* argv, runtime::Cluster& cluster) {
   std::signal(SIGXFSZ, SIG_IGN);
 
   cluster.require_same("their version of Heed", HEED_VERSION);
+  if (!cluster.leads()) std::cout.setstate(std::ios::failbit);  // Help is printed once.
   std::optional<cli::Arguments> arguments = cli::parse_arguments(argc, argv);
   if (!arguments) return 0;
   arguments->launched = launched;

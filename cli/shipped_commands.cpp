@@ -17,7 +17,8 @@ namespace fs = std::filesystem;
 
 // As one word of a command that the user may paste.
 std::string shell_word(const fs::path& path) {
-  const std::string word = show::printable(path.string());
+  const std::string word =
+      show::printable((path.string().starts_with('-') ? "./" : "") + path.string());
   const bool plain = std::ranges::all_of(word, [](unsigned char c) {
     return std::isalnum(c) != 0 ||
            std::string_view("_-./").find(static_cast<char>(c)) != std::string_view::npos;
@@ -42,7 +43,7 @@ int list_models(const Arguments& arguments) {
 int new_spec(const Arguments& arguments) {
   const frontend::ShippedModel model = frontend::shipped_model(arguments.start);
   fs::path path = arguments.name;
-  if (!path.has_filename())
+  if (!path.has_filename() || path.filename().string().starts_with('.'))
     throw UserError(fmt::format("`{}` is not a name for a spec", arguments.name));
   if (path.extension() != ".heed") path += ".heed";
   if (std::error_code ignored; fs::exists(fs::symlink_status(path, ignored)))

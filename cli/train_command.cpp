@@ -114,6 +114,7 @@ int train(const Arguments& arguments) {
             flush();
           }};
   runtime::Cluster& cluster = *arguments.cluster;
+  cluster.require_same("their spec", arguments.spec);
   const int threads = runtime::share_cores(cluster, arguments.machine.threads, note);
   runtime::Engine engine(threads, arguments.compile_options(), arguments.profile);
   const runtime::Spec spec = cluster.leads()

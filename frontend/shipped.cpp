@@ -51,7 +51,9 @@ ShippedModel shipped_model(const std::string& name) {
 SourceFile find_spec(const std::string& path_or_name) {
   std::error_code ignored;
   for (const std::string& path : {path_or_name, path_or_name + ".heed"}) {
-    if (fs::exists(path, ignored) && !fs::is_directory(path, ignored)) return read_source(path);
+    // A link that leads nowhere is still meant, and must not give way to a shipped model.
+    if (fs::exists(fs::symlink_status(path, ignored)) && !fs::is_directory(path, ignored))
+      return read_source(path);
   }
   if (const auto model = model_named(path_or_name)) return model->source();
   const fs::path path = path_or_name;

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "api/export/compile.h"
@@ -20,8 +21,11 @@ namespace fs = std::filesystem;
 constexpr std::int64_t kMostParameters = 500'000'000;
 constexpr const char* kNoteFile = "README";
 
-std::string folder_name(const io::Path& folder) {
-  return fs::absolute(folder / "").lexically_normal().parent_path().filename();
+// Other letters would all become underscores, so such a name is left for check_name to refuse.
+std::string name_after(const io::Path& folder) {
+  const std::string name = fs::absolute(folder / "").lexically_normal().parent_path().filename();
+  const bool ascii = std::ranges::all_of(name, [](unsigned char byte) { return byte < 0x80; });
+  return ascii ? to_identifier(name) : name;
 }
 
 // `witness` is the file that shows whose `path` is.
@@ -66,7 +70,7 @@ void copy_dependencies(const std::vector<std::string>& needed, const io::Path& l
 
 Exported export_model(Options options) {
   const runtime::Trained model = runtime::load_trained(options.run);
-  if (options.name.empty()) options.name = to_identifier(folder_name(options.run));
+  if (options.name.empty()) options.name = name_after(options.run);
   if (options.out.empty()) options.out = options.run / "export";
   if (options.cpus.empty()) options.cpus = usual_cpus(options.precision);
   const std::string& name = options.name;
@@ -83,6 +87,7 @@ Exported export_model(Options options) {
   require_replaceable(files.library, files.library);
   require_replaceable(files.header, files.header);
   require_replaceable(files.dependencies, files.dependencies / kNoteFile);
+  files.replaced = exists(files.library);
 
   Contents contents = compile(model, options.precision, options.cpus);
   for (const Variant& variant : contents.image.variants) files.cpus.push_back(variant.cpu);

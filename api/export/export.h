@@ -22,6 +22,7 @@ struct Exported {
   io::Path header;
   io::Path dependencies;  // A folder of copies of the shared libraries that the library needs.
   std::vector<std::string> cpus;
+  bool replaced = false;  // An earlier export had this name.
 };
 
 // Replaces only what an earlier export wrote, and each file atomically. Throws UserError.

@@ -2,6 +2,7 @@
 #include "api/export/header.h"
 
 #include <fmt/core.h>
+#include <array>
 
 #include <algorithm>
 
@@ -58,6 +59,16 @@ void check_name(const std::string& name) {
   if (capitals(name + "_").starts_with("HEED_"))
     throw UserError(
         fmt::format("`{}` would clash with Heed's own library; give another --name", name));
+  constexpr std::array<std::string_view, 38> kSystem{
+      "c",       "m",       "z",       "dl",     "rt",       "gcc",   "pthread", "assert",
+      "complex", "ctype",   "errno",   "fcntl",  "features", "fenv",  "float",   "inttypes",
+      "limits",  "locale",  "malloc",  "math",   "memory",   "sched", "search",  "setjmp",
+      "signal",  "stdarg",  "stdbool", "stddef", "stdint",   "stdio", "stdlib",  "string",
+      "strings", "threads", "time",    "unistd", "wchar",    "wctype"};
+  if (std::ranges::count(kSystem, name) != 0) {
+    throw UserError(fmt::format(
+        "`{}` would clash with a library or a header of the system's; give another --name", name));
+  }
 }
 
 std::string header_text(const std::string& name) {

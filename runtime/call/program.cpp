@@ -140,9 +140,10 @@ Tensors Program::backward(Pass& pass, const Arguments& arguments, const Tensors&
     require(gradients.contains(output.name), "an output has a gradient unless it is detached");
     const Tensor& given = gradients.at(output.name);
     const bool lacks_batch = !arguments.batched && !graph_[output.value].type.rows.empty();
-    if (given.shape != (lacks_batch ? without_batch(value) : value).shape) {
-      throw UserError(fmt::format("the gradient of `{}` has the shape {}, which is not its own",
-                                  output.name, io::describe(given.shape)));
+    const ir::Shape wanted = (lacks_batch ? without_batch(value) : value).shape;
+    if (given.shape != wanted) {
+      throw UserError(fmt::format("`{}` has the shape {}, but its gradient has {}", output.name,
+                                  io::describe(wanted), io::describe(given.shape)));
     }
     const Tensor seed = conform(given, ir::Element::F32, features.size());
     bind_array(*pass.executable, Side::Input, name,

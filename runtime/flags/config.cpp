@@ -51,15 +51,18 @@ Settings read_config(const std::string& path) {
 Settings with_config(const Flags& flags, const Settings& given) {
   const auto is_config = [&](const Setting& each) { return flags.find(each).name() == "--config"; };
   const auto config = std::ranges::find_if(given, is_config);
-  if (config == given.end() || config->values.empty()) return given;
+  if (config == given.end() || config->values.empty() || config->values.back().empty())
+    return given;
   Settings settings = read_config(config->values.back());
   std::erase_if(settings, [&](const Setting& setting) {
-    if (is_config(setting))
-      throw UserError(fmt::format("{}: one config file cannot name another", setting.where));
     const Flag& flag = flags.find(setting);
+    if (is_config(setting) || !flag.name().starts_with("--"))
+      throw UserError(
+          fmt::format("{}: a config file cannot give `{}`", setting.where, setting.key));
     return std::ranges::any_of(given, [&](const Setting& other) {
       const Flag& winner = flags.find(other);
-      return (&winner == &flag && flag.name() != "--set") || flags.clash(flag, winner);
+      return (&winner == &flag && flag.name() != "--set") ||
+             (winner.is_turned_on_by(other.values) && flags.clash(flag, winner));
     });
   });
   settings.insert(settings.end(), given.begin(), given.end());

@@ -15,6 +15,10 @@ bool lists(const Strings& names, const std::string& name) {
   return std::ranges::count(names, name) != 0;
 }
 
+std::string placed(const Setting& setting, const std::string& message) {
+  return setting.where.empty() ? message : setting.where + ": " + message;
+}
+
 void take_values(const Flag& flag, const Setting& setting) {
   if ((flag.kind == Flag::Kind::One || flag.kind == Flag::Kind::Switch) &&
       setting.values.size() != 1) {
@@ -40,6 +44,10 @@ std::pair<std::string, std::string> parse_assignment(const std::string& flag,
     throw UserError(fmt::format("{} takes NAME=VALUE, not `{}`", flag, text));
   }
   return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+bool Flag::is_turned_on_by(const Strings& values) const {
+  return !values.empty() && (kind != Kind::Switch || values[0] != "false");
 }
 
 Flag& Flag::require() {
@@ -73,9 +81,8 @@ const Flag& Flags::find(const Setting& setting) const {
     if (flag.name().starts_with("--"))
       known.push_back(text::replace_all(flag.name().substr(2), "-", "_"));
   }
-  throw UserError(fmt::format("{}{}unknown key `{}`; the keys are {}", setting.where,
-                              setting.where.empty() ? "" : ": ", setting.key,
-                              fmt::join(known, ", ")));
+  throw UserError(placed(setting, fmt::format("unknown key `{}`; the keys are {}", setting.key,
+                                              fmt::join(known, ", "))));
 }
 
 bool Flags::clash(const Flag& a, const Flag& b) const {
@@ -86,8 +93,12 @@ void Flags::apply(const Settings& settings) const {
   std::vector<const Flag*> given;
   for (const Setting& setting : settings) {
     const Flag& flag = find(setting);
-    take_values(flag, setting);
-    if (flag.kind != Kind::Switch || setting.values[0] != "false") given.push_back(&flag);
+    try {
+      if (!setting.values.empty()) take_values(flag, setting);
+    } catch (const UserError& error) {
+      throw UserError(placed(setting, error.what()));
+    }
+    if (flag.is_turned_on_by(setting.values)) given.push_back(&flag);
   }
   for (const Flag* flag : given) {
     for (const Flag* other : given) {

@@ -82,6 +82,8 @@ struct Flag {
 
   // The first that is not a single letter.
   const std::string& name() const { return names[names.size() > 1 && names[0].size() == 2]; }
+  // An empty list, or a switch that is off, neither needs nor excludes another flag.
+  bool is_turned_on_by(const Strings& values) const;
   Flag& require();
   Flag& excludes(const std::string& other);
   Flag& needs(const std::string& other);

@@ -78,6 +78,8 @@ const text::Tokeniser& Predictor::target_tokeniser() const { return target_of(co
 Query Predictor::parse(const std::string& line, const std::string& prefix,
                        std::uint64_t key) const {
   const Codec& codec = this->codec();
+  if (reading().task != Task::Generate && !prefix.empty())
+    throw UserError("--prefix is for a model that generates, and this one gives labels");
   if (codec.fields.size() == 1) return {{text::squeeze(prefix + " " + line)}, key};
   Query query{text::parse_record(line, codec.fields.size() - 1).fields, key};
   query.texts.insert(query.texts.begin() + static_cast<int>(*codec.target()),

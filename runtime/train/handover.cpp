@@ -45,7 +45,13 @@ void require_agreement(Cluster& cluster, const Spec& spec, const TrainOptions& o
   settings.insert({{"--epochs", fmt::to_string(options.epochs)},
                    {"--steps", fmt::to_string(options.steps)},
                    {"--patience", fmt::to_string(options.patience.value_or(-1))},
-                   {"--valid-every", fmt::to_string(options.valid_every)}});
+                   {"--valid-every", fmt::to_string(options.valid_every)},
+                   // Only rank 0 opens these, so to give another rank its own is a mistake.
+                   {"--train, which is all of the text and not a shard",
+                    fmt::to_string(fmt::join(options.corpus.train.paths, "\n"))},
+                   {"--valid", fmt::to_string(fmt::join(options.corpus.valid, "\n"))},
+                   {"--init", options.init.path},
+                   {"--out", options.out}});
   for (const auto& [flag, value] : settings) cluster.require_same(flag, value);
   cluster.require_same(
       "precision, which by default follows the processor; give all one --precision",
@@ -53,7 +59,9 @@ void require_agreement(Cluster& cluster, const Spec& spec, const TrainOptions& o
 }
 
 TemporaryFolder::TemporaryFolder() {
-  std::string name = fs::temp_directory_path() / "heed-XXXXXX";
+  std::error_code error;
+  std::string name = fs::temp_directory_path(error) / "heed-XXXXXX";
+  if (error) throw std::system_error(error, "there is no temporary folder; check TMPDIR");
   if (mkdtemp(name.data()) == nullptr)
     throw std::system_error(errno, std::generic_category(), "cannot create " + name);
   path_ = name;

@@ -198,6 +198,8 @@ class Mistakes(Job):
     def test_on_one_rank_end_the_job_before_it_touches_the_folder(self):
         for first, second, message in [
             ("--lr 0.1", "--lr 0.2", "ranks 0 and 1 differ in --lr"),
+            ("", "--train shard.tsv", "ranks 0 and 1 differ in --train"),
+            ("", "--out mine", "ranks 0 and 1 differ in --out"),
             ("--precision f32", "--precision bf16", "ranks 0 and 1 differ in precision"),
             ("", "--config nowhere.toml", f"rank 1, on {os.uname().nodename}: error: "),
         ]:

@@ -154,7 +154,7 @@ class Export(ClientCase):
         self.heed(*export, "again")
         with open(self.folder / "again/libmine.so", "rb") as in_use:
             before = self.read("again/libmine.so")
-            self.heed(*export, "again --precision int8")
+            self.assertIn("replace", self.heed(*export, "again --precision int8").stderr)
             self.assertEqual(in_use.read(), before)
         self.assertNotEqual(self.read("again/libmine.so"), before)
         listed = sorted(os.listdir(self.folder / "again"))
@@ -176,7 +176,10 @@ class Export(ClientCase):
         export = ["export", self.words, "--out none"]
         for name in ["2nd", "a-b", "x;y", "a" * 65]:
             self.refuses("cannot start the names of C functions", *export, "--name", name)
-        self.refuses("would clash", *export, "--name Heed")
+        for name in ["Heed", "m", "string"]:
+            self.refuses("would clash", *export, "--name", name)
+        (self.folder / "model_日本").symlink_to(self.words)
+        self.refuses("give a --name", "export model_日本 --out none")
         self.refuses("not a processor that LLVM knows", *export, "--cpu abacus")
         self.refuses("install binutils", *export, env=os.environ | {"PATH": str(self.folder)})
         self.refuses("not a folder that `heed train` wrote", "export nowhere --out none")

@@ -31,6 +31,9 @@ class Names(Case):
         self.assertIn("Tiny:", self.heed("check luong_dot").stdout)
         self.write("plain_lstm", TINY)
         self.assertIn("Tiny:", self.heed("check plain_lstm").stdout)
+        (self.folder / "classifier.heed").symlink_to("moved.heed")
+        self.addCleanup((self.folder / "classifier.heed").unlink)
+        self.refuses("cannot read classifier.heed", "check classifier")
 
     def test_a_run_named_after_its_model_resumes(self):
         small = "--set Embed=4 --set Hidden=4 --resume"

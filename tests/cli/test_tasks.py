@@ -40,6 +40,7 @@ class Tasks(Case):
         run = self.trained(MODELS / "classifier.heed", rows, SMALL + " --epochs 3")
         out = self.heed("predict", run.out, stdin="b a c\n\nb c\n").stdout
         self.assertEqual(out, "has an a\n\nnone\n")
+        self.refuses("gives labels", "translate", run.out, "--prefix maybe", stdin="a\n")
         answer = json_lines(self.heed("predict --json --n-best 9", run.out, stdin="a b").stdout)[0]
         self.assertAlmostEqual(sum(math.exp(p["log_probability"]) for p in answer["n_best"]), 1, 5)
         self.assertAlmostEqual(sum(answer["watch"]["attention.weight"]), 1, 5)

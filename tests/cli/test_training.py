@@ -117,18 +117,22 @@ class Options(Case):
 
     def test_config_is_flags_and_the_command_line_wins(self):
         text = 'lr = 0.02\nbatch_tokens = 90\nsteps = 9\ncolumns = [1, 2]\noptimiser = "adamw"\n'
+        text += "init-only = []\nrename = {}\n"
         config = self.write(
-            "c.toml", text + "resume = true\noverwrite = false\n[set]\nWidth = 4\ndrop = 0.3\n"
+            "c.toml",
+            text + "resume = true\noverwrite = false\n[set]\nWidth = 4\ndrop = 0.3\n",
         )
         configured = self.train("--steps 2 --set Width=8 --config", config)
         flags = "--lr 0.02 --batch-tokens 90 --steps 2 --optimiser adamw"
-        spelled = self.train(flags, "--set Width=8 --set drop=0.3")
+        spelled = self.train(flags, "--set Width=8 --set drop=0.3", ["--config", ""])
         self.assertEqual(self.model(configured), self.model(spelled))
         for message, content in [
             ("c.toml:2: unknown key `learning_rate`", "steps = 1\nlearning_rate = 1\n"),
             ("c.toml:1:", "steps = = 1\n"),
             ("not empty", 'cpu = ""\n'),
-            ("--steps takes a whole number", "steps = 1.5\n"),
+            ("c.toml:1: --steps takes a whole number", "steps = 1.5\n"),
+            ("--lr takes one value", "lr = [1, 2]\n"),
+            ("cannot give `spec`", 'spec = "other.heed"\n'),
         ]:
             self.refuses_training(message, "--config", self.write("c.toml", content))
 
