@@ -114,7 +114,8 @@ class Module(torch.nn.Module):
 def _as_tensor(name: str, given: object, array: Any) -> torch.Tensor:
     """Others are copied, since autograd could not tell if they changed before the backward pass."""
     if isinstance(given, torch.Tensor):
-        return given
+        # Under autocast they come as bfloat16, which PyTorch widens on all its threads.
+        return given.float() if given.dtype == torch.bfloat16 else given
     if _needs_gradient(given):
         raise UserError(
             f"a gradient cannot reach `{name}` through a list; "
