@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/error.h"
+#include "ir/reach.h"
 
 namespace heed::ir {
 
@@ -46,19 +47,11 @@ std::vector<std::vector<Value>> Graph::users() const {
 
 std::vector<bool> Graph::dependents(const std::function<bool(const Node&)>& is_source) const {
   const auto all_users = users();
-  std::vector<bool> depends(size());
-  std::vector<Value> reached;
+  std::vector<Value> sources;
   for (Value value = 0; value < size(); ++value) {
-    if (is_source(nodes[value])) reached.push_back(value);
+    if (is_source(nodes[value])) sources.push_back(value);
   }
-  while (!reached.empty()) {
-    const Value value = reached.back();
-    reached.pop_back();
-    if (depends[value]) continue;
-    depends[value] = true;
-    reached.insert(reached.end(), all_users[value].begin(), all_users[value].end());
-  }
-  return depends;
+  return reached(*this, sources, [&](Value value) -> const auto& { return all_users[value]; });
 }
 
 std::optional<double> Graph::constant(Value value) const {

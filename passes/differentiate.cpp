@@ -10,6 +10,7 @@
 
 #include "ir/elementwise.h"
 #include "ir/error.h"
+#include "ir/reach.h"
 #include "passes/labels.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -35,7 +36,6 @@ class Differentiator {
         options_(options),
         result_(forward),
         b_(result_),
-        active_(forward.size()),
         pending_(forward.size()) {}
 
   Graph run() {
@@ -109,40 +109,35 @@ class Differentiator {
 
   void find_active() {
     const auto users = forward_.users();
-    std::vector<Value> reached;
+    std::vector<Value> wanted;
     for (Value value = 0; value < forward_.size(); ++value) {
-      if (wanted_name(forward_[value])) reached.push_back(value);
+      if (wanted_name(forward_[value])) wanted.push_back(value);
     }
-    while (!reached.empty()) {
-      const Value value = reached.back();
-      reached.pop_back();
-      if (active_[value]) continue;
-      active_[value] = true;
+    active_ = reached(forward_, wanted, [&](Value value) {
+      std::vector<Value> passing;
       for (const Value user : users[value]) {
         for (std::size_t i = 0; i < forward_[user].operands.size(); ++i) {
           if (forward_[user].operands[i] == value && passes_gradient(forward_[user], i))
-            reached.push_back(user);
+            passing.push_back(user);
         }
       }
-    }
+      return passing;
+    });
   }
 
   // What a side of a select is computed from. There, a gradient of 0 may stand for "not taken".
   void find_guarded() {
-    guarded_.resize(forward_.size());
-    std::vector<Value> reached;
+    const auto active = [&](std::vector<Value> values) {
+      std::erase_if(values, [&](Value value) { return !active_[value]; });
+      return values;
+    };
+    std::vector<Value> sides;
     for (const Node& node : forward_.nodes) {
       if (node.applies(Function::Select))
-        reached.insert(reached.end(), node.operands.begin() + 1, node.operands.end());
+        sides.insert(sides.end(), node.operands.begin() + 1, node.operands.end());
     }
-    while (!reached.empty()) {
-      const Value value = reached.back();
-      reached.pop_back();
-      if (guarded_[value] || !active_[value]) continue;
-      guarded_[value] = true;
-      reached.insert(reached.end(), forward_[value].operands.begin(),
-                     forward_[value].operands.end());
-    }
+    guarded_ = reached(forward_, active(sides),
+                       [&](Value value) { return active(forward_[value].operands); });
   }
 
   // The walk meets `next` before its carry, so the carry's gradient is promised now.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/error.h"
+#include "ir/reach.h"
 
 namespace heed::passes {
 namespace {
@@ -10,21 +11,13 @@ namespace {
 using namespace ir;
 
 std::vector<bool> live_values(const Graph& graph) {
-  std::vector<bool> live(graph.size());
   std::vector<Value> pending;
   pending.reserve(graph.outputs.size());
   for (const Output& output : graph.outputs) pending.push_back(output.value);
   for (Value value = 0; value < graph.size(); ++value) {
     if (graph[value].is<op::Input, op::Parameter>()) pending.push_back(value);
   }
-  while (!pending.empty()) {
-    const Value value = pending.back();
-    pending.pop_back();
-    if (live[value]) continue;
-    live[value] = true;
-    pending.insert(pending.end(), graph[value].operands.begin(), graph[value].operands.end());
-  }
-  return live;
+  return ancestors(graph, pending);
 }
 
 Graph rebuild(const Graph& graph, const Rule& rule) {

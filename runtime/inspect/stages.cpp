@@ -7,6 +7,7 @@
 #include <chrono>
 #include <set>
 
+#include "ir/reach.h"
 #include "passes/plan.h"
 #include "runtime/text/unicode.h"
 
@@ -120,20 +121,12 @@ Stages compile_stages(const frontend::Model& model, frontend::Mode mode, const C
 
 std::vector<bool> forward_values(const Stages& stages, const Stage& stage) {
   const Graph& graph = stage.graph();
-  std::vector<bool> forward(graph.size());
   std::vector<Value> pending;
   for (const Output& output : graph.outputs) {
     if (std::ranges::count(stages[0].graph().outputs, output.name, &Output::name) != 0)
       pending.push_back(output.value);
   }
-  while (!pending.empty()) {
-    const Value value = pending.back();
-    pending.pop_back();
-    if (forward[value]) continue;
-    forward[value] = true;
-    pending.insert(pending.end(), graph[value].operands.begin(), graph[value].operands.end());
-  }
-  return forward;
+  return ancestors(graph, pending);
 }
 
 std::vector<std::vector<std::string>> source_lines(const frontend::Model& model,
