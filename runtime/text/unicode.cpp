@@ -47,7 +47,8 @@ std::string repair(std::string_view text) {
 
 std::string to_nfc(std::string_view text) {
   UErrorCode status = U_ZERO_ERROR;
-  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
+  // Fetched once: ICU guards its first use by atomics that ThreadSanitizer cannot see.
+  static const icu::Normalizer2* const nfc = icu::Normalizer2::getNFCInstance(status);
   require(nfc != nullptr, "ICU has its normalisation data");
   std::string normal;
   icu::StringByteSink<std::string> sink(&normal);
