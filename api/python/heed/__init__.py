@@ -1,7 +1,7 @@
 """Heed compiles attention models, trains them and runs them. `heed.torch` joins it to PyTorch."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 # Under conda this loads the environment's C++ library, which PyTorch needs, before the compiled
 # module can load the system's older one.
@@ -43,8 +43,12 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    # PyTorch is optional, and slow to import.
-    if name == "torch":
-        return importlib.import_module("heed.torch")
-    raise AttributeError(f"module 'heed' has no attribute {name!r}")
+# PyTorch is optional, and slow to import.
+if TYPE_CHECKING:
+    from . import torch as torch
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "torch":
+            return importlib.import_module("heed.torch")
+        raise AttributeError(f"module 'heed' has no attribute {name!r}")

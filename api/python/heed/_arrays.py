@@ -30,7 +30,7 @@ def as_arrays(values: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
 def depth(value: object) -> int:
     """The number of axes of an array, or of nested lists that may be ragged."""
     if isinstance(value, list | tuple):
-        return 1 + max(map(depth, value[:1] + value[-1:]), default=0)
+        return 1 + max(map(depth, [*value[:1], *value[-1:]]), default=0)
     return getattr(value, "ndim", 0)
 
 
