@@ -204,8 +204,9 @@ class Modules(unittest.TestCase):
     def test_what_cannot_be_right_is_refused(self):
         with self.assertRaisesRegex(heed.UserError, "second derivative"):
             torch.autograd.grad(self.fused(*self.inputs).sum(), self.inputs[0], create_graph=True)
-        with self.assertRaisesRegex(heed.UserError, "traced"):
-            torch.jit.trace(self.fused, tuple(self.inputs), check_trace=False)
+        if hasattr(torch.jit, "trace"):  # PyTorch 2.16 has none.
+            with self.assertRaisesRegex(heed.UserError, "traced"):
+                torch.jit.trace(self.fused, tuple(self.inputs), check_trace=False)
 
     def test_a_saved_module_holds_its_imports(self):
         with tempfile.TemporaryDirectory() as folder:
