@@ -3,7 +3,6 @@
 #include "runtime/flags/tables.h"
 #include "runtime/infer/translator.h"
 #include "runtime/show/attention.h"
-#include "runtime/text/unicode.h"
 
 namespace heed::python {
 namespace {
@@ -101,7 +100,7 @@ std::string draw(const Translator& self, const Translation& translation) {
 std::vector<text::Record> records_of(const Translator& self, const Strings& lines) {
   std::vector<text::Record> records;
   for (const std::string& line : lines)
-    records.push_back(text::parse_record(text::repair(line), self.run().codec.fields.size()));
+    records.push_back(text::parse_record(text::normalised(line), self.run().codec.fields.size()));
   return records;
 }
 

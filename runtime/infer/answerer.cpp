@@ -5,16 +5,11 @@
 
 #include <algorithm>
 
-#include "runtime/text/lines.h"
+#include "runtime/text/records.h"
 #include "runtime/text/unicode.h"
 
 namespace heed::runtime {
 namespace {
-
-std::string normalised(std::string_view line) {
-  if (line.starts_with(text::kByteOrderMark)) line.remove_prefix(text::kByteOrderMark.size());
-  return text::to_nfc(text::repair(line.substr(0, text::kMaxLineBytes)));
-}
 
 Watching watching_for(const TranslateOptions& options) {
   if (options.watch_all) return {Watching::Kind::All};
@@ -61,8 +56,8 @@ Translation Answerer::translate(std::span<const std::string> lines,
   Translation result;
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const std::string& prefix = options.prefixes.empty() ? options.prefix : options.prefixes[i];
-    result.queries.push_back(
-        predictor.parse(normalised(lines[i]), normalised(prefix), options.first_line + i));
+    result.queries.push_back(predictor.parse(text::normalised(lines[i]), text::normalised(prefix),
+                                             options.first_line + i));
   }
   result.answers = predictor.answer(result.queries, options.poll);
   for (std::size_t i = 0; i < lines.size(); ++i) {

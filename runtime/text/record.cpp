@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/text/lines.h"
 #include "runtime/text/records.h"
 #include "runtime/text/unicode.h"
 
@@ -12,6 +13,11 @@ Record checked(Record record) {
     record.fault = "an empty side";
   }
   return record;
+}
+
+std::string normalised(std::string_view line) {
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  return to_nfc(repair(line.substr(0, kMaxLineBytes)));
 }
 
 Record parse_record(const std::string& line, std::size_t width) {

@@ -26,6 +26,9 @@ enum class Blanks : std::uint8_t { Skip, Keep };
 // Gives the record a fault if one of its fields is empty.
 Record checked(Record record);
 
+// Any bytes, as they would be had they been read as a line of a file.
+std::string normalised(std::string_view line);
+
 // One line of tab-separated fields, or of one field whatever it holds.
 Record parse_record(const std::string& line, std::size_t width);
 

@@ -180,6 +180,11 @@ class Translating(Text):
             self.trained.evaluate(SOURCES)
         self.assertEqual(self.trained.score(np.array(pairs(3))), self.trained.score(pairs(3)))
 
+    def test_decomposed_text_is_the_composed_text(self):
+        composed, decomposed = [("é a", "A É")], [("\ufeffe\u0301 a", "A E\u0301")]
+        self.assertEqual(self.trained.score(decomposed), self.trained.score(composed))
+        assert_array_equal(*(self.trained.encode(form)["src"] for form in (decomposed, composed)))
+
     def test_it_pickles_whole(self):
         again = pickle.loads(pickle.dumps(self.trained))
         self.assertEqual(again.translate(SOURCES), self.trained.translate(SOURCES))
