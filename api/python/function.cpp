@@ -17,6 +17,7 @@ using runtime::Weights;
 
 // Borrows OpenMP's threads, given the address of its GOMP_parallel, which every runtime of it has.
 runtime::Team::Lender lender_at(std::uintptr_t address) {
+  if (address == 0) return {};
   using Body = std::function<void()>;
   using Parallel = void (*)(void (*)(const Body*), const Body*, unsigned threads, unsigned flags);
   return [parallel = std::bit_cast<Parallel>(address)](int threads, const Body& body) {
@@ -27,15 +28,13 @@ runtime::Team::Lender lender_at(std::uintptr_t address) {
 struct Callable {
   Callable(const Checked& spec, const Options& options, std::uintptr_t openmp)
       : machine(machine_of(options)),
-        engine(openmp != 0 ? 1 : machine.threads, machine.compile_options(Precision::F32)),
-        borrowed(openmp != 0 ? machine.threads : 1, lender_at(openmp)),
-        function(spec.model, engine.options(), openmp != 0 ? borrowed : engine.team()) {}
+        engine(machine.threads, machine.compile_options(Precision::F32), false, lender_at(openmp)),
+        function(spec.model, engine) {}
 
   Precision fast_precision() const { return machine.precision.value_or(Precision::Auto); }
 
   runtime::Machine machine;
   runtime::Engine engine;
-  runtime::Team borrowed;
   runtime::Function function;
 };
 

@@ -10,11 +10,10 @@
 #include "ir/builder.h"
 #include "ir/compiled.h"
 #include "runtime/call/program.h"
+#include "runtime/infer/network.h"
 
 namespace heed::runtime {
 namespace {
-
-constexpr std::string_view kWatch = "watch.";
 
 bool lists(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::count(names, name) != 0;
@@ -23,7 +22,7 @@ bool lists(const std::vector<std::string>& names, const std::string& name) {
 ir::Graph requested_graph(const frontend::Model& model, const Request& request) {
   std::vector<std::string> watched;
   for (const std::string& name : request.outputs) {
-    if (name.starts_with(kWatch)) watched.push_back(name.substr(kWatch.size()));
+    if (name.starts_with(kWatchPrefix)) watched.push_back(name.substr(kWatchPrefix.size()));
   }
   ir::Graph graph = model.graph(request.mode, watched, lists(request.outputs, "logits"));
   const bool needs_loss = !request.differentiated.empty() && !request.deferred;
@@ -73,11 +72,12 @@ class Tape {
   std::shared_ptr<Program> program;
   Arguments arguments;
   std::uint64_t key = 0;
-  std::optional<Program::Pass> pass;  // Until a backward pass uses it up.
+  std::optional<Program::Pass>
+      pass;  // Until a backward pass uses it up. It goes before the program.
 };
 
-Function::Function(frontend::Model model, CompileOptions options, Team& team)
-    : model_(std::move(model)), options_(std::move(options)), team_(team) {
+Function::Function(frontend::Model model, Engine& engine)
+    : model_(std::move(model)), engine_(engine) {
   const frontend::Interface& interface = model_.interface();
   for (const ir::Output& output : model_.graph(frontend::Mode::Run).outputs) {
     if (output.name != "cross_entropy" || !interface.target.empty())
@@ -86,7 +86,7 @@ Function::Function(frontend::Model model, CompileOptions options, Team& team)
   outputs_ = usual_outputs_;
   if (!interface.target.empty()) outputs_.emplace_back("logits");
   for (const frontend::Watch& watch : interface.watches)
-    outputs_.push_back(std::string(kWatch) + watch.name);
+    outputs_.push_back(std::string(kWatchPrefix) + watch.name);
 }
 
 std::set<std::string> Function::differentiable() const {
@@ -115,14 +115,14 @@ const std::shared_ptr<Program>& Function::program(Request request, const BatchSh
   for (const frontend::Parameter& parameter : model_.interface().parameters)
     known.insert(parameter.name);
   require_known(request.differentiated, known, "parameter or float input");
-  CompileOptions options = options_;
+  CompileOptions options = engine_.options();
   options.gradients = options.input_gradients = gradients;
   options.seeded = request.deferred;
   options.long_sequences = long_sequences;
   options.in_place = true;
   options.precision = request.precision.value_or(options.precision);
-  auto made =
-      std::make_shared<Program>(model_, compile(requested_graph(model_, request), options), team_);
+  auto made = std::make_shared<Program>(model_, compile(requested_graph(model_, request), options),
+                                        engine_.team());
   return programs_[key] = std::move(made);
 }
 

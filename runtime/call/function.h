@@ -27,7 +27,7 @@ struct Request {
   // Gradients come from `backward`. Otherwise they are those of `loss`, and among the outputs.
   bool deferred = false;
   std::set<std::string> detached;      // The outputs that will be given no gradient.
-  std::optional<Precision> precision;  // By default, the function's.
+  std::optional<Precision> precision;  // By default, the engine's.
 
   auto operator<=>(const Request&) const = default;
 };
@@ -55,9 +55,7 @@ struct Result {
 // Any thread may call it; calls take turns. All throw UserError for arrays that do not fit.
 class Function {
  public:
-  Function(frontend::Model model, CompileOptions options, Team& team);
-  Function(frontend::Model model, Engine& engine)
-      : Function(std::move(model), engine.options(), engine.team()) {}
+  Function(frontend::Model model, Engine& engine);
 
   const frontend::Model& model() const { return model_; }
   // The names that a request may have: `result` or `result.N`, `loss`, `loss.added`,
@@ -76,8 +74,7 @@ class Function {
   const std::shared_ptr<Program>& program(Request request, const BatchShape& batch);
 
   frontend::Model model_;
-  CompileOptions options_;
-  Team& team_;
+  Engine& engine_;
   std::vector<std::string> usual_outputs_;
   std::vector<std::string> outputs_;
   std::mutex mutex_;

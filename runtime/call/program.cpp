@@ -47,17 +47,6 @@ Program::Program(frontend::Model model, std::shared_ptr<const ir::Compiled> comp
       team_(team),
       original_(compiled_, team) {}
 
-std::shared_ptr<Executable> Program::borrow() {
-  const std::scoped_lock lock(idle_mutex_);
-  if (idle_.empty()) idle_.push_back(std::make_unique<Executable>(original_.fork(team_)));
-  Executable* executable = idle_.back().release();
-  idle_.pop_back();
-  return {executable, [self = shared_from_this()](Executable* returned) {
-            const std::scoped_lock lock(self->idle_mutex_);
-            self->idle_.emplace_back(returned);
-          }};
-}
-
 void Program::pack(Executable& executable, const Arguments& arguments, bool unchanged) {
   std::vector<const std::byte*> places;
   for (const frontend::Parameter& parameter : model_.interface().parameters) {
@@ -65,12 +54,11 @@ void Program::pack(Executable& executable, const Arguments& arguments, bool unch
     executable.bind(Side::Input, parameter.name, data);
     places.push_back(data);
   }
-  if (packed_ && unchanged && places == packed_from_) return;
-  packed_ = false;
+  if (unchanged && places == packed_from_) return;
+  packed_from_.reset();
   packed_version_.reset();
   team_.assemble([&] { executable.prepare(); });
   packed_from_ = std::move(places);
-  packed_ = true;
 }
 
 Tensor Program::make_output(const ir::Output& output, const Arguments& arguments) const {
@@ -114,8 +102,8 @@ Tensors Program::bind_outputs(Executable& executable, const Arguments& arguments
 
 Program::Pass Program::forward(const Arguments& arguments, std::optional<std::uint64_t> version,
                                std::uint64_t key, const Tensors& destinations) {
-  Pass pass{.executable = borrow()};
-  Executable& executable = *pass.executable;
+  Pass pass{.loan = std::make_unique<Pool<Fork>::Loan>(forks_, *this)};
+  Executable& executable = pass.executable();
   executable.resize(arguments.batch);
   pack(executable, arguments, version && version == packed_version_);
   packed_version_ = version;
@@ -131,10 +119,11 @@ Tensors Program::backward(Pass& pass, const Arguments& arguments, const Tensors&
     if (!pass.outputs.contains(name))
       throw UserError(fmt::format("there is no output `{0}` for `grad.{0}`", name));
   }
+  Executable& executable = pass.executable();
   std::list<Tensor> seeds;
   for (const ir::Output& output : graph_.outputs) {
     const std::string name = passes::seed_name(output.name);
-    if (!pass.executable->has(Side::Input, name)) continue;
+    if (!executable.has(Side::Input, name)) continue;
     const ir::Shape& features = graph_[output.value].type.shape;
     const Tensor& value = pass.outputs.at(output.name);
     require(gradients.contains(output.name), "an output has a gradient unless it is detached");
@@ -146,13 +135,14 @@ Tensors Program::backward(Pass& pass, const Arguments& arguments, const Tensors&
                                   io::describe(wanted), io::describe(given.shape)));
     }
     const Tensor seed = conform(given, ir::Element::F32, features.size());
-    bind_array(*pass.executable, Side::Input, name,
+    bind_array(executable, Side::Input, name,
                seeds.emplace_back(lacks_batch ? with_batch(seed) : seed), features);
   }
   // Another call may have packed other parameters since.
-  pack(*pass.executable, arguments, true);
-  Tensors made = bind_outputs(*pass.executable, arguments, {}, true);
-  team_.assemble([&] { std::exchange(pass.executable, nullptr)->resume(); });
+  pack(executable, arguments, true);
+  Tensors made = bind_outputs(executable, arguments, {}, true);
+  team_.assemble([&] { executable.resume(); });
+  pass.loan.reset();
   return made;
 }
 

@@ -3,21 +3,27 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "runtime/call/arguments.h"
+#include "runtime/infer/pool.h"
 
 namespace heed::runtime {
 
-// Calls must take turns, but a Pass may be destroyed at any time.
-class Program : public std::enable_shared_from_this<Program> {
+// Calls must take turns, but a Pass may be destroyed at any time before its program.
+class Program {
+  struct Fork : Executable {
+    explicit Fork(const Program& program) : Executable(program.original_.fork(program.team_)) {}
+  };
+
  public:
   // A forward pass, and the arena that holds what its backward pass will read.
   struct Pass {
     Tensors outputs;
-    std::shared_ptr<Executable> executable;
+    std::unique_ptr<Pool<Fork>::Loan> loan;
+
+    Executable& executable() const { return **loan; }
   };
 
   // `compiled` is in place.
@@ -32,7 +38,6 @@ class Program : public std::enable_shared_from_this<Program> {
   Tensors backward(Pass& pass, const Arguments& arguments, const Tensors& gradients);
 
  private:
-  std::shared_ptr<Executable> borrow();
   void pack(Executable& executable, const Arguments& arguments, bool unchanged);
   Tensor make_output(const ir::Output& output, const Arguments& arguments) const;
   Tensors bind_outputs(Executable& executable, const Arguments& arguments,
@@ -43,11 +48,9 @@ class Program : public std::enable_shared_from_this<Program> {
   const ir::Graph& graph_;
   Team& team_;
   Executable original_;  // Never run; its forks share the packed parameters.
-  std::mutex idle_mutex_;
-  std::vector<std::unique_ptr<Executable>> idle_;
-  std::vector<const std::byte*> packed_from_;
+  Pool<Fork> forks_;
+  std::optional<std::vector<const std::byte*>> packed_from_;
   std::optional<std::uint64_t> packed_version_;
-  bool packed_ = false;
 };
 
 }  // namespace heed::runtime

@@ -16,8 +16,8 @@ namespace heed::runtime {
 
 class Engine {
  public:
-  Engine(int threads, CompileOptions options, bool profile = false)
-      : team_(threads), options_(std::move(options)), profile_(profile) {}
+  Engine(int threads, CompileOptions options, bool profile = false, Team::Lender lender = {})
+      : team_(threads, std::move(lender)), options_(std::move(options)), profile_(profile) {}
 
   Team& team() { return team_; }
   const CompileOptions& options() const { return options_; }
