@@ -4,6 +4,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -15,9 +16,11 @@ from pathlib import Path
 import workloads
 
 ROOT = Path(__file__).resolve().parent.parent
-HEED = ROOT / "build/bin/heed"
+HEED = Path(os.environ.get("HEED", ROOT / "build/bin/heed"))
 PEERS = Path(os.environ.get("HEED_PEERS", ROOT / ".cache/peers"))
 DATA = ROOT / os.environ.get("HEED_SHARED", "../shared") / "data/multi30k/tok"
+SPECS = ["models", "tests/models/specs", "bench"]
+TIME = Path("/usr/bin/time")
 PASSES = 3
 
 
@@ -44,22 +47,38 @@ class Training:
 
 
 def peer(script: str, *arguments: object) -> list[str]:
-    python = PEERS / ("jax" if script.startswith("jax") else "torch") / "bin/python"
+    """Where `peers/setup` has not run, this Python's own packages are the peers."""
+    installed = PEERS / ("jax" if script.startswith("jax") else "torch") / "bin/python"
+    python = installed if installed.exists() else sys.executable
     return [str(x) for x in (python, "-W", "ignore", ROOT / "bench/peers" / script, *arguments)]
 
 
+def limited(command: list[str], seconds: float | None) -> list[str]:
+    limit = ["timeout", "--foreground", "--verbose", "--signal=KILL", str(seconds)]
+    return [*limit, *command] if seconds else command
+
+
 def run(command: list[str], environment: dict[str, str] | None = None) -> tuple[list[str], float]:
-    """Returns the lines of output, and the process's peak memory in MB."""
+    """Returns the lines of output, and the process's peak memory in MB, if GNU time is there."""
     # A child's peak starts at its parent's, so the parent must be something small.
     done = subprocess.run(
-        ["/usr/bin/time", "-f", "%M", *command],
+        [TIME, "-f", "%M", *command] if TIME.exists() else command,
         capture_output=True,
         text=True,
         env=os.environ | (environment or {}),
     )
     if done.returncode != 0:
         raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
-    return done.stdout.splitlines(), int(done.stderr.split()[-1]) / 1024
+    return done.stdout.splitlines(), int(done.stderr.split()[-1]) / 1024 if TIME.exists() else 0
+
+
+@contextmanager
+def surviving(label: str) -> Iterator[None]:
+    """A contestant's failure costs only its own figure."""
+    try:
+        yield
+    except (SystemExit, OSError) as failure:
+        print(f"- {label}: {str(failure)[-3000:]}", flush=True)
 
 
 class Arena:
@@ -77,9 +96,7 @@ class Arena:
 
     def spec_flags(self) -> list[object]:
         case, src, tgt = self.case, self.folder / "src", self.folder / "tgt"
-        spec = next(
-            ROOT.glob(f"models/{case.model}.heed"), ROOT / f"tests/models/specs/{case.model}.heed"
-        )
+        spec = next(path for folder in SPECS for path in ROOT.glob(f"{folder}/{case.model}.heed"))
         text = spec.read_text("utf-8")
         settings = {
             "Embed": case.embed,
@@ -100,45 +117,39 @@ class Arena:
             flags += ["--vocab", f"{name}={file}.vocab"]
         return [*flags, "--train", *(f"{file}.txt" for file in files)]
 
-    def heed(self, *flags: str, cache: str = "") -> Training:
+    def heed_command(self, epochs: int, *flags: object) -> list[str]:
         fixed = ["--tokens=word", "--hold-out=0", "--max-length=4000", "--json", "--overwrite"]
-        command = [
-            HEED,
-            "train",
-            *self.spec_flags(),
-            *fixed,
-            "--batch",
-            self.case.batch,
-            "--epochs",
-            PASSES + 1,
-            "--out",
-            self.folder / "run",
-            *flags,
-        ]
-        lines, peak = run([str(x) for x in command], {"HEED_CACHE": cache})
-        *epochs, final = map(json.loads, lines)
-        # Each epoch's line gives the rate so far, from which its own rate follows.
-        spent = [(i + 1) / epoch["target_tokens_per_s"] for i, epoch in enumerate(epochs)]
-        rates = [1 / (spent[i + 1] - spent[i]) for i in range(PASSES)]
-        return Training("Heed", statistics.median(rates), final["first_step_s"], peak)
+        sized = ["--batch", self.case.batch, "--epochs", epochs, "--out", self.folder / "run"]
+        return [str(x) for x in (HEED, "train", *self.spec_flags(), *fixed, *sized, *flags)]
 
-    def peer(self, name: str) -> Training:
+    def heed(
+        self, *flags: str, cache: str = "", repeats: int = 1, limit_s: float | None = None
+    ) -> Training:
+        """Where an epoch is too short to time, `repeats` of them make a pass."""
+        command = self.heed_command((PASSES + 1) * repeats, *flags)
+        lines, peak = run(limited(command, limit_s), {"HEED_CACHE": cache})
+        seconds = [0.0] * (PASSES + 1)
+        for line in (self.folder / "run/history.jsonl").read_text("utf-8").splitlines():
+            if "seconds" in (step := json.loads(line)):
+                seconds[(step["epoch"] - 1) // repeats] += step["seconds"]
+        rate = repeats * self.workload.tokens / statistics.median(seconds[1:])
+        return Training("Heed", rate, json.loads(lines[-1])["first_step_s"], peak)
+
+    def peer_flags(self, precision: str) -> list[object]:
+        case = self.case
+        sized = ["--embed", case.embed, "--hidden", case.hidden, "--batch", case.batch]
+        return [case.model, self.folder, "--precision", precision, "--passes", PASSES, *sized]
+
+    def peer(self, name: str, limit_s: float | None = None) -> Training:
         """`name` is a framework (PyTorch, torch.compile or JAX) and a precision."""
         (framework, precision), case = name.split(), self.case
-        flags: list[object] = [
-            case.model,
-            self.folder,
-            "--precision",
-            precision,
-            "--passes",
-            PASSES,
-        ]
-        flags += ["--embed", case.embed, "--hidden", case.hidden, "--batch", case.batch]
+        flags = self.peer_flags(precision)
         if framework != "JAX":
             flags += ["--drop", case.drop, "--forcing", case.forcing]
             flags += ["--compile"] if framework == "torch.compile" else []
+        command = peer("jax_train.py" if framework == "JAX" else "torch_train.py", *flags)
         launched = time.time()
-        lines, peak = run(peer("jax_train.py" if framework == "JAX" else "torch_train.py", *flags))
+        lines, peak = run(limited(command, limit_s))
         report = json.loads(lines[-1])
         rate = self.workload.tokens / statistics.median(report["seconds"])
         return Training(name, rate, report["first_step_at"] - launched, peak)
@@ -151,6 +162,13 @@ class Arena:
 def arena(case: Case) -> Iterator[Arena]:
     with tempfile.TemporaryDirectory() as folder:
         yield Arena(case, Path(folder))
+
+
+def decoder_training(model: str, folder: Path, *flags: object) -> list[str]:
+    """The command that trains on all of the text. Search must meet real outputs."""
+    text = [DATA / f"{part}.{side}" for part in ("train", "val") for side in ("de", "en")]
+    command = [HEED, "train", ROOT / f"models/{model}.heed", "--tokens", "word", "--out", folder]
+    return [str(x) for x in (*command, "--train", *text[:2], "--valid", *text[2:], *flags)]
 
 
 @dataclass

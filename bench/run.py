@@ -13,7 +13,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 import interfaces
-from contestants import DATA, HEED, PEERS, ROOT, Arena, Case, Decoding, arena, decode, peer, run
+from contestants import (
+    DATA,
+    HEED,
+    PEERS,
+    ROOT,
+    Arena,
+    Case,
+    Decoding,
+    arena,
+    decode,
+    decoder_training,
+    peer,
+    run,
+)
 from tables import head, row, sizes, times
 
 RECURRENT = ["bahdanau_gru", "concat_lstm", "luong_dot"]
@@ -202,7 +215,7 @@ def machine() -> None:
 
 
 def trained(model: str) -> Path:
-    """Search must meet real outputs, so the decoders are trained, once, for a few epochs."""
+    """The decoders are trained, once, for a few epochs."""
     folder = TRAINED / model
     if not (folder / "model.safetensors").exists():
         recipe = (
@@ -210,30 +223,7 @@ def trained(model: str) -> Path:
             if model == "transformer"
             else ["--epochs", 4]
         )
-        text = [
-            "--train",
-            DATA / "train.de",
-            DATA / "train.en",
-            "--valid",
-            DATA / "val.de",
-            DATA / "val.en",
-        ]
-        run(
-            [
-                str(x)
-                for x in (
-                    HEED,
-                    "train",
-                    ROOT / f"models/{model}.heed",
-                    *text,
-                    "--tokens",
-                    "word",
-                    *recipe,
-                    "--out",
-                    folder,
-                )
-            ]
-        )
+        run(decoder_training(model, folder, *recipe))
     return folder
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
+T5_TOKENS = 32128
 Lines = list[list[str]]
 
 
@@ -51,7 +52,10 @@ def batches_of(src: Lines, tgt: Lines, batch: int, count: int) -> Workload:
 
 
 def multi30k(data: Path, text: str, batch: int, count: int) -> Workload:
-    """German to English. `text` is words, joint (one vocabulary), characters, classes or tags."""
+    """German to English. `text` is words, characters, classes, tags, joint (one vocabulary) or t5.
+
+    The last is joint, with unused words that bring the vocabulary to the size of T5's.
+    """
     src, tgt = (
         [line.split() for line in (data / f"train.{side}").read_text("utf-8").splitlines()]
         for side in ("de", "en")
@@ -64,8 +68,11 @@ def multi30k(data: Path, text: str, batch: int, count: int) -> Workload:
         tgt = [[f"t{min(len(word), 16)}" for word in line] for line in src]
     workload = batches_of(src, tgt, batch, count)
     workload.end_marks = text not in ("classes", "tags")
-    if text == "joint":
-        workload.src_vocab = workload.tgt_vocab = vocabulary(src + tgt)
+    if text in ("joint", "t5"):
+        words = vocabulary(src + tgt)
+        if text == "t5":
+            words += [f"unused{i}" for i in range(len(SPECIALS + words), T5_TOKENS)]
+        workload.src_vocab = workload.tgt_vocab = words
     return workload
 
 

@@ -21,7 +21,7 @@ from torch_models import (
 
 
 class StatelessGru(BahdanauGru):
-    def gates(self, gx: Tensor, h: Tensor) -> Tensor:
+    def gates(self, gx: Tensor, h: Tensor, w_state: Tensor) -> Tensor:
         return gru_gates(gx, self.cell.bias_hh, 0)
 
 

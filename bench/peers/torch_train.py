@@ -6,6 +6,7 @@ import torch
 import torch_models as grid
 import torch_other_models as other
 from corpus import PAD, Batch, load, report_training, training_flags
+from torch import Tensor
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 MODELS = {
@@ -29,6 +30,18 @@ def tune_process() -> None:
     # An allocator that keeps freed blocks has no page faults in a step.
     for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
         ctypes.CDLL(None).mallopt(option, 2**31 - 1)
+
+
+def step(
+    model: torch.nn.Module, adam: torch.optim.Adam, src: Tensor, tgt: Tensor, precision: str
+) -> Tensor:
+    adam.zero_grad()
+    with torch.autocast(src.device.type, torch.bfloat16, enabled=precision == "bf16"):
+        loss = model(src, tgt) / (tgt != PAD).sum()
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+    adam.step()
+    return loss.detach()
 
 
 def main() -> None:
@@ -55,12 +68,7 @@ def main() -> None:
     def train(some: list[Batch]) -> float:
         for batch in some:
             src, tgt = map(torch.from_numpy, batch)
-            adam.zero_grad()
-            with torch.autocast("cpu", torch.bfloat16, enabled=args.precision == "bf16"):
-                loss = model(src, tgt) / (tgt != PAD).sum()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
-            adam.step()
+            loss = step(model, adam, src, tgt, args.precision)
         return loss.item()
 
     report_training(train, batches, args.passes)
