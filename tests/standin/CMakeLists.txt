@@ -1,0 +1,28 @@
+# A CUDA driver and a cuBLASLt that run on the CPU. Put ${PROJECT_BINARY_DIR}/standin on
+# LD_LIBRARY_PATH to use them.
+include(CheckCXXSourceRuns)
+check_cxx_source_runs(
+  "int main() { return !(__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")); }"
+  HEED_HOST_HAS_AVX2)
+
+function(heed_standin_library target name version)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_library(${target} SHARED ${sources})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${version}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin BUILD_RPATH_USE_ORIGIN ON)
+  # A row of registers is read as whatever type an instruction names, and rounds as written.
+  target_compile_options(${target} PRIVATE -O2 -fno-strict-aliasing -ffp-contract=off
+    -fno-math-errno -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>
+    $<$<BOOL:${HEED_HOST_HAS_AVX2}>:-march=x86-64-v3>)
+  # Handles outlive a dlclose(), as the real driver's do.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+endfunction()
+
+heed_standin_library(standin_cuda cuda 1 machine ptx driver)
+heed_standin_library(standin_cublas cublasLt 13 cublas)
+target_link_libraries(standin_cuda PRIVATE Threads::Threads)
+target_link_libraries(standin_cublas PRIVATE standin_cuda)
+add_custom_target(standin DEPENDS standin_cuda standin_cublas)
+
+heed_test(standin_tests standin_cuda standin_cublas)
