@@ -26,3 +26,20 @@ target_link_libraries(standin_cublas PRIVATE standin_cuda)
 add_custom_target(standin DEPENDS standin_cuda standin_cublas)
 
 heed_test(standin_tests standin_cuda standin_cublas)
+
+# These hold the stand-in to NVIDIA's own code, so they are left out where that is not installed.
+find_program(HEED_NVCC nvcc HINTS /usr/local/cuda/bin)
+find_path(HEED_CUDA_HEADERS cublasLt.h HINTS /usr/local/cuda/include)
+if(HEED_CUDA_HEADERS)
+  target_sources(standin_tests PRIVATE toolkit/headers_test.cpp)
+  target_include_directories(standin_tests SYSTEM PRIVATE ${HEED_CUDA_HEADERS})
+endif()
+if(HEED_NVCC)
+  set(ptx ${CMAKE_CURRENT_BINARY_DIR}/cub_kernels.ptx)
+  add_custom_command(OUTPUT ${ptx} DEPENDS toolkit/cub_kernels.cu
+    COMMAND ${HEED_NVCC} -ptx -arch=sm_80 -std=c++17 -DNDEBUG -o ${ptx}
+            ${CMAKE_CURRENT_SOURCE_DIR}/toolkit/cub_kernels.cu)
+  target_sources(standin_tests PRIVATE toolkit/cub_test.cpp ${ptx})
+  set_source_files_properties(toolkit/cub_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS HEED_CUB_PTX="${ptx}")
+endif()
