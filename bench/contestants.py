@@ -77,8 +77,8 @@ def surviving(label: str) -> Iterator[None]:
     """A contestant's failure costs only its own figure."""
     try:
         yield
-    except (SystemExit, OSError) as failure:
-        print(f"- {label}: {str(failure)[-3000:]}", flush=True)
+    except (SystemExit, Exception) as failure:
+        print(f"- No figure for {label}: {str(failure)[-3000:]}", flush=True)
 
 
 class Arena:
@@ -179,8 +179,11 @@ class Decoding:
     outputs: list[str]
 
 
-def decode(name: str, command: list[str], lines: list[str]) -> Decoding:
-    """Sends one line, then some to warm up, then all of them PASSES times, through a pipe."""
+def decode(name: str, command: list[str], lines: list[str], rehearsals: int = 0) -> Decoding:
+    """Sends one line, then some to warm up, then all of them PASSES times, through a pipe.
+
+    `rehearsals` are further passes, which come first and are not timed.
+    """
     launched = time.perf_counter()
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
@@ -200,6 +203,8 @@ def decode(name: str, command: list[str], lines: list[str]) -> Decoding:
         exchange(lines[:1])
         first_line_s = time.perf_counter() - launched
         exchange(lines[: len(lines) // 4])
+        for _ in range(rehearsals):
+            exchange(lines)
         seconds = []
         for _ in range(PASSES):
             begin = time.perf_counter()

@@ -5,6 +5,7 @@ Everything compiles at once, on all cores. Then each contestant has the card to 
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -45,6 +46,7 @@ COMPILED = {
     "transformer": ["parts", "whole"],
     "t5": ["parts"],
 }
+SLOW = ["transformer", "t5"]  # To compile.
 PEER_NAMES = {
     "": "graphs",
     "parts": "graphs, compiled in parts",
@@ -87,8 +89,7 @@ class Contest:
             flags = [*entry.arena.peer_flags("bf16"), "--device", self.options.device]
             flags += ["--compile", way] if way else []
             log = entry.arena.folder / f"peer-{way}.log"
-            compilers = 4 if model in ("transformer", "t5") else 1
-            waiting = WaitingPeer(peer("torch_cuda.py", *flags), log, compilers)
+            waiting = WaitingPeer(peer("torch_cuda.py", *flags), log, bool(way) and model in SLOW)
             stack.callback(waiting.stop)
             entry.waiting[PEER_NAMES[way]] = waiting
 
@@ -120,8 +121,7 @@ class Contest:
         deadline = time.monotonic() + self.options.deadline
         with ExitStack() as stack:
             with ThreadPoolExecutor(len(names)) as pool:
-                # The last rows are the slowest to compile.
-                for name in reversed(names):
+                for name in names:
                     if name in DECODING:
                         recipe = ["--epochs", 2, "--batch", 128, "--warmup", 100, *self.flags]
                         command = decoder_training(DECODING[name], self.folder / name, *recipe)
@@ -131,7 +131,6 @@ class Contest:
                         self.start_peers(self.rows[-1], stack)
                     if self.options.only != "peers":
                         pool.submit(self.warm_heed, name, command)
-                self.rows.reverse()
                 self.await_peers(deadline)
             self.note("the warm-up is over")
             self.time_peers()
@@ -171,7 +170,7 @@ class Contest:
                     [str(HEED), "translate", str(self.folder / name), *search], TURN_SECONDS
                 )
                 with surviving(f"{name}, beam {beam}"):
-                    gpu = decode("GPU", [*command, *self.flags], lines)
+                    gpu = decode("GPU", [*command, *self.flags], lines, rehearsals=2)
                     cpu = decode("CPU", command, lines)
                     same = statistics.fmean(map(str.__eq__, gpu.outputs, cpu.outputs))
                     rates = gpu.lines_per_s, cpu.lines_per_s
@@ -194,7 +193,7 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
         metavar="none,parts,shapes,whole",
         help="the ways to compile the peers, in place of each model's usual ones",
     )
-    parser.add_argument("--deadline", type=float, default=100, help="seconds to warm up in")
+    parser.add_argument("--deadline", type=float, default=120, help="seconds to warm up in")
     parser.add_argument(
         "--device", choices=["cuda", "cpu"], default="cuda", help="cpu tests this script"
     )
@@ -214,9 +213,15 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
     return options, [name for name in known if name in chosen]
 
 
+def scratch() -> Path | None:
+    """Memory, if there is room: each run of T5 ends by writing a gigabyte."""
+    memory = Path("/dev/shm")
+    return memory if memory.is_dir() and shutil.disk_usage(memory).free > 16e9 else None
+
+
 def main() -> None:
     options, names = parse()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=scratch()) as folder:
         contest = Contest(options, Path(folder))
         contest.warm_up_and_time_peers(names)
         if options.profile:

@@ -10,17 +10,18 @@ from typing import Any
 
 
 class WaitingPeer:
-    def __init__(self, command: list[str], log: Path, compilers: int):
+    def __init__(self, command: list[str], log: Path, slow: bool):
+        """Those that are `slow` to compile get more of the cores, so that all end together."""
         self.log = log
         with log.open("w") as errors:
             # Unbuffered, so that `select` sees all that has not been read.
             self.process = subprocess.Popen(
-                command,
+                command if slow else ["nice", "-n", "5", *command],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                env=os.environ | {"TORCHINDUCTOR_COMPILE_THREADS": str(compilers)},
+                env=os.environ | {"TORCHINDUCTOR_COMPILE_THREADS": "4" if slow else "1"},
             )
 
     def report(self, deadline: float) -> dict[str, Any]:

@@ -56,9 +56,10 @@ def captured(steps: list[Step]) -> list[Step]:
     """The graphs never overlap, so they share their memory."""
     pool, stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
     torch.cuda.synchronize()
-    # Compiling, tuning and making the optimiser's state cannot be captured.
+    # Compiling, tuning and making the optimiser's state cannot be captured. A later batch can
+    # replace the code that an earlier one ran, hence the second round.
     with torch.cuda.stream(stream):
-        for each in steps:
+        for each in steps * 2:
             each()
 
     def capture(each: Step) -> Step:

@@ -76,19 +76,22 @@ def tests(options: Options) -> list[Job]:
     return jobs
 
 
-def short_runs(options: Options) -> dict[str, list[str | Path]]:
-    """Golden files; and training, for the optimiser and the graphs. Each lacks its --out."""
+def short_runs(options: Options, out: Path) -> dict[str, list[str | Path]]:
+    """Golden files; and training, for the optimiser and the graphs."""
+    out.mkdir()
     runs: dict[str, list[str | Path]] = {}
     for model in ("bahdanau_gru", "concat_lstm", "luong_dot"):
         golden = SHARED / "golden" / model
         runs[model] = [HEED, "run", ROOT / f"models/{model}.heed", "--grad"]
         runs[model] += ["--weights", golden / "weights.safetensors"]
         runs[model] += ["--input", golden / "input.safetensors"]
+        runs[model] += ["--out", out / f"{model}.safetensors"]
     for model in ("bahdanau_gru", "transformer"):
-        flags = "--tokens word --vocab-size 200 --max-length 9 --hold-out 0 --batch 16 --epochs 3"
+        flags = "--tokens word --vocab-size 200 --max-length 8 --hold-out 0 --batch 16 --epochs 3"
         flags += " --set Embed=64 --set Hidden=128"
         text = (SHARED / f"data/multi30k/tok/val.{side}" for side in ("de", "en"))
         runs[f"training {model}"] = [HEED, "train", model, *flags.split(), "--train", *text]
+        runs[f"training {model}"] += ["--out", out / model]
     device = ["--device", "cuda"] if options.device == "cuda" else []
     return {name: [*command, "--precision", "bf16", *device] for name, command in runs.items()}
 
@@ -102,9 +105,8 @@ def sanitizer(options: Options) -> list[Job]:
         wrapper += ["--error-exitcode", "9", "--print-limit", "10"]
         # A shard may hold no test that uses the card.
         wrapper += ["--require-cuda-init", "no"]
-        for name, command in short_runs(options).items():
-            out = options.scratch / f"{tool} {name}.safetensors"
-            jobs.append(Job(f"{tool}, {name}", [*wrapper, *command, "--out", out]))
+        for name, command in short_runs(options, options.scratch / tool).items():
+            jobs.append(Job(f"{tool}, {name}", [*wrapper, *command]))
         for job in cuda_tests(options, 3, options.seeds or 3, *wrapper):
             jobs.append(Job(f"{tool}, {job.name}", job.command, job.environment))
     # The short ones go first, so that running out of time costs least.
@@ -141,9 +143,9 @@ class Stage:
 STAGES = {
     "tests": Stage(tests, 90, r"\[  FAILED  \] .* ms\)$|(FAIL|ERROR): "),
     "sanitizer": Stage(sanitizer, 90, r"=+ \w+ SUMMARY: [1-9]"),
-    "bench": Stage(bench, 240, r"\| (?!---)|- .*(failed|deadline)"),
-    "profile": Stage(profile, 60, r"## |\s*all kernels|error|- .*failed"),
-    "cpu": Stage(cpu, 100, r"\| (?!---)|- .*failed"),
+    "bench": Stage(bench, 300, r"\| (?!---)|- No figure"),
+    "profile": Stage(profile, 90, r"## |\s*all kernels|error|- No figure"),
+    "cpu": Stage(cpu, 100, r"\| (?!---)|- No figure"),
 }
 
 
@@ -166,13 +168,14 @@ def summary(name: str, outcomes: list[Outcome], seconds: float) -> list[str]:
     return [
         f"{name}: {ended} in {seconds:.0f} s{test_counts(text)}",
         *failures,
-        *(f"  {line[:130]}" for line in itertools.islice(found, 40)),
+        *(f"  {line[:130]}" for line in itertools.islice(found, 50)),
     ]
 
 
 def machine() -> str:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    card = subprocess.getoutput("nvidia-smi --query-gpu=name,driver_version --format=csv,noheader")
+    query = "nvidia-smi --query-gpu=name,driver_version --format=csv,noheader"
+    card = subprocess.getoutput(query) if shutil.which("nvidia-smi") else "no driver"
     commit = (ROOT / "commit").read_text().strip()
     return f"Heed {commit}; {CORES} cores of {processor[1] if processor else '?'}; {card}"
 
@@ -194,7 +197,8 @@ def parse() -> Options:
     add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu tests the bundle itself")
     add = parser.add_argument_group("tests and sanitizer").add_argument
     add("--standin", action="store_true", help="run the tests on the stand-in for the driver")
-    add("--suites", type=listed, default="python,cli,cuda_test", help="of %(default)s")
+    suites = "python,cli,cuda_test" if (ROOT / "build/python").is_dir() else "cli,cuda_test"
+    add("--suites", type=listed, default=suites, help="of %(default)s")
     add("--module", default="test_cuda", help="of the first two suites [%(default)s]")
     add("--filter", default="*", help="GoogleTest's, for cuda_test")
     add("--seeds", type=int, help="HEED_SEEDS, for the random programs")
@@ -208,11 +212,11 @@ def parse() -> Options:
     add("--rows", type=listed, default=[], help="as in luong_dot:64,t5,:256,decode")
     add("--only", choices=["heed", "peers"])
     add("--compile", metavar="none,parts,shapes,whole", help="the ways to compile the peers")
-    add("--deadline", type=float, default=100, help="seconds to warm up in [%(default)s]")
+    add("--deadline", type=float, default=120, help="seconds to warm up in [%(default)s]")
     options = parser.parse_intermixed_args()
     if unknown := set(options.stages) - set(STAGES):
         parser.error(f"there is no stage {min(unknown)}")
-    if unknown := set(options.suites) - {"python", "cli", "cuda_test"}:
+    if unknown := set(options.suites) - set(listed(suites)):
         parser.error(f"there is no suite {min(unknown)}")
     if not options.stages and not options.shell:
         options.stages = ["tests"] if options.standin else list(STAGES)
