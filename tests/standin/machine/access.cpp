@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cinttypes>
+#include <span>
+#include <utility>
 
 #include "tests/standin/machine/fault.h"
 
@@ -23,21 +25,19 @@ bool all_written(const std::uint8_t* written, std::size_t size) {
   return std::memchr(written, 0, size) == nullptr;
 }
 
+// The cells of lanes that access `size` bytes each, within a page.
 struct Cells {
-  Cell* first;
-  Cell* last;
-  Cell* begin() const { return first; }
-  Cell* end() const { return last; }
-};
+  [[gnu::always_inline]] Cells(Region& region, std::size_t offset, std::size_t size) {
+    Page& page = region.page(offset);
+    if (page.cells.empty() || size % (1U << page.shift) != 0) page.refine(size);
+    next = &page.cells[offset % kPageSize >> page.shift];
+    per_lane = size >> page.shift;
+  }
+  std::span<Cell> of_next_lane() { return {std::exchange(next, next + per_lane), per_lane}; }
 
-// An access is aligned, so it lies within a page.
-[[gnu::always_inline]] inline Cells cells_of(Region& region, std::size_t offset, std::size_t size) {
-  Page& page = region.page(offset);
-  if (page.cells.empty() || size % (1U << page.shift) != 0) [[unlikely]]
-    page.refine(size);
-  Cell* first = &page.cells[offset % kPageSize >> page.shift];
-  return {first, first + (size >> page.shift)};
-}
+  Cell* next;
+  std::size_t per_lane;
+};
 
 }  // namespace
 
@@ -115,9 +115,10 @@ std::string Access::describe(std::size_t offset) const {
 }
 
 // The slow path, for an earlier access that is detached or is not plainly ordered before this one.
-void Access::check(Stamp earlier, bool earlier_writes, bool writes, std::size_t offset) const {
+void Access::check(Stamp self, Stamp earlier, bool earlier_writes, bool writes,
+                   std::size_t offset) const {
   const Grid& grid = *warp_.grid;
-  const Stamp self{stamp_ + warp_.lane};
+  warp_.lane = static_cast<int>(self.thread() % kLanes);
   if (earlier.time() < grid.start) {
     const auto during = [&](const Span& span) {
       return span.first <= earlier.time() && earlier.time() <= span.last;
@@ -154,86 +155,98 @@ void Access::check(Stamp earlier, bool earlier_writes, bool writes, std::size_t 
         remembered ? describe_line(*grid.launch.kernel, *line).c_str() : "an earlier time", why);
 }
 
-[[gnu::always_inline]] inline void Access::record_read(int lane, std::size_t offset,
+[[gnu::always_inline]] inline void Access::record_read(int lane, int lanes, std::size_t offset,
                                                        std::size_t size) {
-  const Stamp self{stamp_ + lane};
-  const std::uint32_t thread = self.thread();
   const std::uint64_t horizon = horizon_;
-  for (Cell& cell : cells_of(*region_, offset, size)) {
-    if (cell.write.bits >= horizon &&
-        (((cell.write.bits | self.bits) & Stamp::kDetached) != 0 || !ordered(cell.write, thread))) {
-      check(cell.write, true, false, offset);
-    }
-    const Stamp last = cell.read;
-    cell.read = self;
-    if (last.bits < horizon) continue;
-    // A non-coherent read races with any later write, so it stays.
-    if (cell.rival.bits >= horizon && cell.rival.has(Stamp::kDetached)) continue;
-    if (last.has(Stamp::kDetached) || (last.thread() ^ thread) > (cell.rival.thread() ^ thread) ||
-        (last.thread() != thread && ordered(cell.rival, thread))) {
-      cell.rival = last;
+  Cells cells(*region_, offset, size);
+  Stamp self{stamp_ + lane};
+  for (int i = 0; i < lanes; ++i, ++self.bits) {
+    const std::uint32_t thread = self.thread();
+    for (Cell& cell : cells.of_next_lane()) {
+      if (cell.write.bits >= horizon && (((cell.write.bits | self.bits) & Stamp::kDetached) != 0 ||
+                                         !ordered(cell.write, thread))) {
+        check(self, cell.write, true, false, offset + i * size);
+      }
+      const Stamp last = std::exchange(cell.read, self);
+      if (last.bits < horizon) continue;
+      // A non-coherent read races with any later write, so it stays.
+      if (cell.rival.bits >= horizon && cell.rival.has(Stamp::kDetached)) continue;
+      if (last.has(Stamp::kDetached) || (last.thread() ^ thread) > (cell.rival.thread() ^ thread) ||
+          (last.thread() != thread && ordered(cell.rival, thread))) {
+        cell.rival = last;
+      }
     }
   }
   if (graph_ != nullptr) {
-    graph_->touch(*region_, offset, size, self.has(Stamp::kStrong) ? Footprint::kStrong : 0);
+    graph_->touch(*region_, offset, lanes * size,
+                  self.has(Stamp::kStrong) ? Footprint::kStrong : 0);
   }
 }
 
-[[gnu::always_inline]] inline void Access::record_write(int lane, std::size_t offset,
+[[gnu::always_inline]] inline void Access::record_write(int lane, int lanes, std::size_t offset,
                                                         std::size_t size) {
-  const Stamp self{stamp_ + lane};
   const std::uint64_t horizon = horizon_;
-  const auto examine = [&](Stamp earlier, bool earlier_writes) {
-    if (earlier.bits >= horizon &&
-        (earlier.has(Stamp::kDetached) || !ordered(earlier, self.thread()))) {
-      check(earlier, earlier_writes, true, offset);
+  Cells cells(*region_, offset, size);
+  Stamp self{stamp_ + lane};
+  for (int i = 0; i < lanes; ++i, ++self.bits) {
+    const auto examine = [&](Stamp earlier, bool earlier_writes) {
+      if (earlier.bits >= horizon &&
+          (earlier.has(Stamp::kDetached) || !ordered(earlier, self.thread()))) {
+        check(self, earlier, earlier_writes, true, offset + i * size);
+      }
+    };
+    for (Cell& cell : cells.of_next_lane()) {
+      examine(cell.write, true);
+      examine(cell.read, false);
+      examine(cell.rival, false);
+      cell.write = self;
     }
-  };
-  for (Cell& cell : cells_of(*region_, offset, size)) {
-    examine(cell.write, true);
-    examine(cell.read, false);
-    examine(cell.rival, false);
-    cell.write = self;
   }
   if (graph_ != nullptr) {
-    graph_->touch(*region_, offset, size,
+    graph_->touch(*region_, offset, lanes * size,
                   Footprint::kWrite | (self.has(Stamp::kStrong) ? Footprint::kStrong : 0));
   }
 }
 
-const std::uint8_t* Access::load(int lane, Address address, std::size_t size) {
-  const std::size_t offset = resolve(lane, address, size, size);
-  if (offset == kPrivate) return private_bytes(lane, address, size);
-  record_read(lane, offset, size);
-  if (!all_written(region_->written + offset, size)) {
-    fault(ERROR_LAUNCH_FAILED, "read of unwritten memory: %zu bytes at %s", size,
-          describe(offset).c_str());
-  }
-  return region_->bytes + offset;
+int Access::within_page(std::size_t offset, std::size_t size, int lanes) const {
+  const std::size_t room = std::min(kPageSize - offset % kPageSize, region_->size - offset);
+  return std::min(lanes, static_cast<int>(room >> std::countr_zero(size)));
 }
 
-std::uint8_t* Access::store(int lane, Address address, std::size_t size) {
+Access::Run Access::load(int lane, Address address, std::size_t size, int lanes) {
   const std::size_t offset = resolve(lane, address, size, size);
-  if (offset == kPrivate) return private_bytes(lane, address, size);
-  if (region_->kind == Region::Kind::Constant) fault(ERROR_ILLEGAL_ADDRESS, "store to a constant");
-  record_write(lane, offset, size);
-  if (size == 4) {
-    std::memset(region_->written + offset, 1, 4);
-  } else {
-    std::memset(region_->written + offset, 1, size);
+  if (offset == kPrivate) return {private_bytes(lane, address, size), 1};
+  lanes = within_page(offset, size, lanes);
+  record_read(lane, lanes, offset, size);
+  const std::uint8_t* written = region_->written + offset;
+  if (!all_written(written, lanes * size)) {
+    const std::size_t good = (std::find(written, written + lanes * size, 0) - written) / size;
+    warp_.lane = lane + static_cast<int>(good);
+    fault(ERROR_LAUNCH_FAILED, "read of unwritten memory: %zu bytes at %s", size,
+          describe(offset + good * size).c_str());
   }
-  return region_->bytes + offset;
+  return {region_->bytes + offset, lanes};
+}
+
+Access::Run Access::store(int lane, Address address, std::size_t size, int lanes) {
+  const std::size_t offset = resolve(lane, address, size, size);
+  if (offset == kPrivate) return {private_bytes(lane, address, size), 1};
+  if (region_->kind == Region::Kind::Constant) fault(ERROR_ILLEGAL_ADDRESS, "store to a constant");
+  lanes = within_page(offset, size, lanes);
+  record_write(lane, lanes, offset, size);
+  std::memset(region_->written + offset, 1, lanes * size);
+  return {region_->bytes + offset, lanes};
 }
 
 void Access::copy(int lane, Address to, std::size_t size, Access& source, Address from,
                   std::size_t count) {
-  std::uint8_t* bytes = store(lane, to, size);
+  std::uint8_t* bytes = store(lane, to, size).bytes;
   const std::size_t offset = bytes - region_->bytes;
   std::memset(bytes, 0, size);
   if (count > size) fault(ERROR_ILLEGAL_INSTRUCTION, "a source of %zu bytes is too long", count);
   if (count > 0) {
     const std::size_t source_offset = source.resolve(lane, from, count, size);
-    source.record_read(lane, source_offset, count);
+    source.record_read(lane, 1, source_offset, count);
     std::memcpy(bytes, source.region_->bytes + source_offset, count);
     std::memcpy(region_->written + offset, source.region_->written + source_offset, count);
   }
@@ -242,7 +255,7 @@ void Access::copy(int lane, Address to, std::size_t size, Access& source, Addres
 }
 
 void Access::complete(const PendingCopy& copy) {
-  for (Cell& cell : cells_of(*warp_.block->shared, copy.offset, copy.size)) {
+  for (Cell& cell : Cells(*warp_.block->shared, copy.offset, copy.size).of_next_lane()) {
     cell.write.bits = stamp_ + copy.lane;
   }
 }

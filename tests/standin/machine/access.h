@@ -12,9 +12,16 @@ class Access {
   // `flags` are a stamp's, beyond those that the instruction's order gives.
   Access(Warp& warp, const Instruction& instruction, Space space, std::uint64_t flags = 0);
 
-  // Each returns the bytes at an address, which must be aligned to `size`, a power of two.
-  const std::uint8_t* load(int lane, Address address, std::size_t size);
-  std::uint8_t* store(int lane, Address address, std::size_t size);
+  // The bytes of one or more lanes, one after another.
+  struct Run {
+    std::uint8_t* bytes;
+    int lanes;
+  };
+
+  // `address` is that of `lane`, and must be aligned to `size`, a power of two. If more `lanes` go
+  // on from there, as they mostly do, as many are taken at once as can be.
+  Run load(int lane, Address address, std::size_t size, int lanes = 1);
+  Run store(int lane, Address address, std::size_t size, int lanes = 1);
   // cp.async: `count` bytes of `source`, written or not, and then zeros.
   void copy(int lane, Address to, std::size_t size, Access& source, Address from,
             std::size_t count);
@@ -31,10 +38,11 @@ class Access {
   std::size_t resolve(int lane, Address address, std::size_t size, std::size_t alignment);
   std::size_t find_region(Address address, std::size_t size);
   std::uint8_t* private_bytes(int lane, Address address, std::size_t size) const;
-  void record_read(int lane, std::size_t offset, std::size_t size);
-  void record_write(int lane, std::size_t offset, std::size_t size);
+  int within_page(std::size_t offset, std::size_t size, int lanes) const;
+  void record_read(int lane, int lanes, std::size_t offset, std::size_t size);
+  void record_write(int lane, int lanes, std::size_t offset, std::size_t size);
   bool ordered(Stamp earlier, std::uint32_t thread) const;
-  void check(Stamp earlier, bool earlier_writes, bool writes, std::size_t offset) const;
+  void check(Stamp self, Stamp earlier, bool earlier_writes, bool writes, std::size_t offset) const;
   std::string describe(std::size_t offset) const;
 
   static constexpr std::size_t kPrivate = ~std::size_t{0};  // Local memory or parameters.

@@ -80,7 +80,14 @@ void Ordering::learn(const Ordering& other) {
   for (int warp = 0; warp < kMaxWarps; ++warp) {
     block_[warp] = std::max(block_[warp], other.block_[warp]);
   }
-  if (other.known_ && other.known_ != known_) known_ = join(known_, other.known_);
+  if (other.known_ == last_learned_) return;
+  known_ = join(known_, other.known_);
+  last_learned_ = other.known_;
+}
+
+void Ordering::adopt(const Ordering& barrier) {
+  block_ = barrier.block_;
+  known_ = barrier.known_;
 }
 
 SharedClock Ordering::snapshot(Mask lanes, Time now) const {

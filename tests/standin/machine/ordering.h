@@ -47,8 +47,9 @@ class Ordering {
   // bar.warp.sync, for all of the lanes that live or for some.
   void sync_warp(Time now);
   void sync_lanes(Mask lanes, Time now);
-  // A barrier: one ordering learns from each warp that arrives, and those that wait learn from it.
+  // A barrier's ordering learns from each warp that arrives, and those that wait then adopt it.
   void learn(const Ordering& other);
+  void adopt(const Ordering& barrier);
 
   // What a release by these lanes passes on.
   SharedClock snapshot(Mask lanes, Time now) const;
@@ -67,6 +68,7 @@ class Ordering {
   SharedClock known_;                       // From acquires, to all lanes.
   SharedClock acquired_;                    // The same, to `acquirers_` only.
   Mask acquirers_ = 0;
+  SharedClock last_learned_;  // Most warps bring the same clock, which needs joining only once.
   std::vector<std::array<Time, kLanes>> lanes_;  // Empty, unless only some lanes have synchronised.
 };
 

@@ -113,7 +113,7 @@ void release_if_complete(Block& block, Barrier& barrier) {
       if (warp.live == 0) barrier.ordering.learn(warp.ordering);
     }
   }
-  for_each_bit(barrier.waiting, [&](int i) { block.warps[i].ordering.learn(barrier.ordering); });
+  for_each_bit(barrier.waiting, [&](int i) { block.warps[i].ordering.adopt(barrier.ordering); });
   block.runnable |= barrier.waiting;
   barrier = {};
 }

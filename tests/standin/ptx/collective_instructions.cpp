@@ -99,7 +99,7 @@ void load_matrices(Warp& warp, const Instruction& instruction, Mask lanes) {
   U16 rows[kLanes][8];
   for (int lane = 0; lane < 8 * instruction.count; ++lane) {
     const Address address = warp.get(base, lane) + instruction.offsets[0];
-    std::memcpy(rows[lane], access.load(lane, base.wide ? address : U32(address), 16), 16);
+    std::memcpy(rows[lane], access.load(lane, base.wide ? address : U32(address), 16).bytes, 16);
   }
   for (int m = 0; m < instruction.count; ++m) {
     U32* results = warp.at<U32>(instruction.operands[m]);

@@ -37,7 +37,9 @@ struct Lanewise<Function, Out (Function::*)(Mode, In...) const> {
     alignas(Row) Stored<Out> results[kLanes];
     Stored<Out>* to = lanes == kAllLanes ? warp.at<Out>(instruction.operands[0]) : results;
     // A destination either is a source or lies apart from it.
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (int lane = 0; lane < kLanes; ++lane) {
       to[lane] = static_cast<Stored<Out>>(
           Function{}(mode, static_cast<In>(static_cast<const Stored<In>*>(sources[I])[lane])...));

@@ -23,6 +23,19 @@ struct Addresses {
     for (const Address address : of) differences |= address ^ of[0];
     return differences == 0;
   }
+  // Calls visit(lane, count) for each stretch of lanes whose addresses are `size` apart. It
+  // returns how many of them it has dealt with.
+  template <class Visit>
+  void for_each_run(Mask lanes, std::size_t size, Visit visit) const {
+    while (lanes != 0) {
+      const int lane = std::countr_zero(lanes);
+      const int end = lane + std::countr_one(lanes >> lane);
+      int next = lane + 1;
+      while (next < end && of[next] == of[next - 1] + size) ++next;
+      lanes &= ~U64{0} << (lane + visit(lane, next - lane));
+    }
+  }
+
   Address of[kLanes];
 };
 
@@ -45,7 +58,8 @@ void load(Warp& warp, const Instruction& instruction, Mask lanes) {
   if (instruction.order == Order::Weak && !local && addresses.uniform()) {
     // The shadow keeps only two readers, so two lanes stand for all.
     access.load(std::countr_zero(lanes), addresses.of[0], size);
-    const std::uint8_t* bytes = access.load(31 - std::countl_zero(lanes), addresses.of[0], size);
+    const std::uint8_t* bytes =
+        access.load(31 - std::countl_zero(lanes), addresses.of[0], size).bytes;
     for (int i = 0; i < count; ++i) {
       const U64 value = element<T>(bytes, i);
       const Operand to = instruction.operands[i];
@@ -55,10 +69,22 @@ void load(Warp& warp, const Instruction& instruction, Mask lanes) {
     }
     return;
   }
-  for_each_bit(lanes, [&](int lane) {
-    const std::uint8_t* bytes = access.load(lane, addresses.of[lane], size);
-    for (int i = 0; i < count; ++i) warp.set(instruction.operands[i], lane, element<T>(bytes, i));
-    if (instruction.order != Order::Weak) access.observe(lane, addresses.of[lane]);
+  addresses.for_each_run(lanes, size, [&](int first, int wanted) {
+    const auto [bytes, taken] = access.load(first, addresses.of[first], size, wanted);
+    for (int i = 0; i < count; ++i) {
+      const Operand to = instruction.operands[i];
+      if (to.wide) {
+        U64* values = warp.at<U64>(to) + first;
+        for (int j = 0; j < taken; ++j) values[j] = element<T>(bytes, j * count + i);
+      } else {
+        U32* values = warp.at<U32>(to) + first;
+        for (int j = 0; j < taken; ++j) values[j] = element<T>(bytes, j * count + i);
+      }
+    }
+    if (instruction.order != Order::Weak) {
+      for (int lane = first; lane < first + taken; ++lane) access.observe(lane, addresses.of[lane]);
+    }
+    return taken;
   });
 }
 
@@ -68,13 +94,21 @@ void store(Warp& warp, const Instruction& instruction, Mask lanes) {
   const Addresses addresses(warp, instruction.operands[0], instruction.offsets[0]);
   Access access(warp, instruction, instruction.space);
   warp.grid->progressed = true;
-  for_each_bit(lanes, [&](int lane) {
-    std::uint8_t* bytes = access.store(lane, addresses.of[lane], instruction.count * sizeof(T));
+  const std::size_t size = instruction.count * sizeof(T);
+  addresses.for_each_run(lanes, size, [&](int first, int wanted) {
+    const auto [bytes, taken] = access.store(first, addresses.of[first], size, wanted);
     for (int i = 0; i < instruction.count; ++i) {
-      const auto value = static_cast<T>(warp.get(instruction.operands[i + 1], lane));
-      std::memcpy(bytes + i * sizeof(T), &value, sizeof(T));
+      const Operand from = instruction.operands[i + 1];
+      for (int j = 0; j < taken; ++j) {
+        const auto value = static_cast<T>(warp.get(from, first + j));
+        std::memcpy(bytes + j * size + i * sizeof(T), &value, sizeof(T));
+      }
     }
-    if (instruction.order != Order::Weak) access.publish(lane, addresses.of[lane], false);
+    if (instruction.order != Order::Weak) {
+      for (int lane = first; lane < first + taken; ++lane)
+        access.publish(lane, addresses.of[lane], false);
+    }
+    return taken;
   });
 }
 
@@ -122,10 +156,10 @@ void atomic(Warp& warp, const Instruction& instruction, Mask lanes) {
   for_each_bit(lanes, [&](int lane) {
     const Address address = addresses.of[lane];
     U64 old = 0;
-    std::memcpy(&old, access.load(lane, address, instruction.size), instruction.size);
+    std::memcpy(&old, access.load(lane, address, instruction.size).bytes, instruction.size);
     const U64 value = combine(instruction, old, warp.get(instruction.operands[2], lane),
                               warp.get(instruction.operands[instruction.operand_count - 1], lane));
-    std::memcpy(access.store(lane, address, instruction.size), &value, instruction.size);
+    std::memcpy(access.store(lane, address, instruction.size).bytes, &value, instruction.size);
     warp.grid->progressed |= value != old;
     warp.set(instruction.operands[0], lane, old);
     if (Observes) access.observe(lane, address);
