@@ -111,6 +111,12 @@ Int apply(IntOp op, Int a, Int b) {
 
 Int min(Int a, IntOrConstant b) { return a.code->select(a < b, a, b.like(a)); }
 
+std::optional<std::int64_t> constant_of(Int value) {
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value.value);
+  if (constant == nullptr) return {};
+  return static_cast<std::int64_t>(constant->getZExtValue());
+}
+
 Lanes Variable::get() const {
   return code->lanes(
       code->state_->b.CreateLoad(llvm::cast<llvm::AllocaInst>(slot)->getAllocatedType(), slot));
@@ -142,6 +148,9 @@ Code::Code(llvm::Module& module, const Target& target, const std::string& name,
 
 Code::~Code() { state_->b.CreateRetVoid(); }
 
+llvm::IRBuilderBase& Code::builder() { return state_->b; }
+llvm::BasicBlock* Code::new_block(const char* name) { return state_->block(name); }
+
 Int Code::parameter(int position) { return {this, state_->function->getArg(position)}; }
 
 void Code::call(const std::string& name, const std::vector<Int>& arguments) {
@@ -157,11 +166,10 @@ void Code::call(const std::string& name, const std::vector<Int>& arguments) {
                values);
 }
 
-void Code::repeat(Int begin, Int end, std::int64_t step, const std::function<void(Int)>& body) {
-  const auto* first = llvm::dyn_cast<llvm::ConstantInt>(begin.value);
-  const auto* last = llvm::dyn_cast<llvm::ConstantInt>(end.value);
-  if (first != nullptr && last != nullptr && first->getSExtValue() + step >= last->getSExtValue())
-    return body(begin);
+void Code::repeat(Int begin, Int end, IntOrConstant step, const std::function<void(Int)>& body) {
+  const std::optional<std::int64_t> first = constant_of(begin);
+  const std::optional<std::int64_t> last = constant_of(end);
+  if (first && last && *first + step.constant >= *last) return body(begin);
   llvm::IRBuilder<>& b = state_->b;
   llvm::BasicBlock* before = b.GetInsertBlock();
   llvm::BasicBlock* head = state_->block("loop");
@@ -170,7 +178,7 @@ void Code::repeat(Int begin, Int end, std::int64_t step, const std::function<voi
   llvm::PHINode* counter = b.CreatePHI(b.getInt64Ty(), 2);
   counter->addIncoming(begin.value, before);
   body({this, counter});
-  llvm::Value* next = b.CreateNSWAdd(counter, b.getInt64(step));
+  llvm::Value* next = b.CreateNSWAdd(counter, step.like(begin).value);
   counter->addIncoming(next, b.GetInsertBlock());
   llvm::BasicBlock* after = state_->block("done");
   b.CreateCondBr(b.CreateICmpSLT(next, end.value), head, after);
@@ -178,7 +186,7 @@ void Code::repeat(Int begin, Int end, std::int64_t step, const std::function<voi
   ++scope_;
 }
 
-void Code::loop(Int begin, Int end, std::int64_t step, const std::function<void(Int)>& body) {
+void Code::loop(Int begin, Int end, IntOrConstant step, const std::function<void(Int)>& body) {
   when(begin < end, [&] { repeat(begin, end, step, body); });
 }
 
@@ -302,6 +310,7 @@ Lanes Code::apply(Instruction instruction, std::initializer_list<Lanes> operands
     case Instruction::Mul:
       return lanes(b.CreateFMul(x[0], x[1]));
     case Instruction::Div:
+    case Instruction::Ratio:
       return lanes(b.CreateFDiv(x[0], x[1]));
     case Instruction::MulAdd:
       return lanes(target_.fma ? b.CreateIntrinsic(llvm::Intrinsic::fma, {reals}, x)

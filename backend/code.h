@@ -7,6 +7,7 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,8 @@
 #include "ir/type.h"
 
 namespace llvm {
+class BasicBlock;
+class IRBuilderBase;
 class Module;
 class Value;
 }  // namespace llvm
@@ -77,6 +80,8 @@ inline Int equal(Int a, IntOrConstant b) { return apply(IntOp::Equal, a, b.like(
 // 0 <= a < b
 inline Int within(Int a, IntOrConstant b) { return apply(IntOp::Below, a, b.like(a)); }
 Int min(Int a, IntOrConstant b);
+// If it is known while compiling.
+std::optional<std::int64_t> constant_of(Int value);
 inline Int ceil_div(Int a, IntOrConstant b) { return (a + b - 1) / b; }
 
 // One element, or a vector of them: float for F32, else an integer of the same size. A scalar that
@@ -97,7 +102,7 @@ struct Variable {
 };
 
 // Builds one function.
-class Code final : public ir::Arithmetic {
+class Code : public ir::Arithmetic {
  public:
   // Every parameter is 64 bits wide: an address for each 'p' of `signature`, an integer for each
   // 'i'.
@@ -113,13 +118,16 @@ class Code final : public ir::Arithmetic {
   void call(const std::string& name, const std::vector<Int>& arguments);
 
   // Control flow. `repeat` is for ranges that are never empty, out of which more can be hoisted.
-  void repeat(Int begin, Int end, std::int64_t step, const std::function<void(Int)>& body);
-  void loop(Int begin, Int end, std::int64_t step, const std::function<void(Int)>& body);
+  void repeat(Int begin, Int end, IntOrConstant step, const std::function<void(Int)>& body);
+  void loop(Int begin, Int end, IntOrConstant step, const std::function<void(Int)>& body);
   void when(Int condition, const std::function<void()>& body);
+  // What `body` loads is not used unless `condition` holds, and a target may leave it unread.
+  virtual void guarded(Int /*condition*/, const std::function<void()>& body) { body(); }
   // Emits at the start of the function, where the result is available everywhere.
   Int at_entry(const std::function<Int()>& make);
   // Changes whenever a loop or a branch is left, and the values made in it go out of scope.
   std::int64_t scope() const { return scope_; }
+  void leave_scope() { ++scope_; }
   Variable variable(Lanes initial);
 
   Int integer(std::int64_t value);
@@ -127,18 +135,18 @@ class Code final : public ir::Arithmetic {
   Int resize(Int value, int bits);  // Truncates, or extends with zeros.
   Int load_integer(Int address, int bits);
   Int load_address(Int address);
-  void store_integer(Int address, Int value);
+  virtual void store_integer(Int address, Int value);
   void prefetch(Int address);
 
   // `stride` is in elements. A count of 1 is a scalar.
-  Lanes load(Int address, ir::Element element, int count, Tag tag, std::int64_t stride = 1);
-  void store(Int address, Lanes value, Tag tag, std::int64_t stride = 1);
+  virtual Lanes load(Int address, ir::Element element, int count, Tag tag, std::int64_t stride = 1);
+  virtual void store(Int address, Lanes value, Tag tag, std::int64_t stride = 1);
 
   Lanes constant(double value, ir::Element element = ir::Element::F32);
   Lanes constant(double value, Lanes like) override;
   Lanes apply(ir::Instruction instruction, std::initializer_list<Lanes> operands) override;
   Lanes select(Int condition, Lanes yes, Lanes no);
-  Lanes convert(Lanes value, ir::Element element);
+  virtual Lanes convert(Lanes value, ir::Element element);
   Int is_nonzero(Lanes value);
   // An integer of up to 32 bits as an I32 element, and back (extended with its sign).
   Lanes as_id(Int value);
@@ -159,12 +167,15 @@ class Code final : public ir::Arithmetic {
   // sum + a * b, for each word.
   Lanes multiply_add(Lanes sum, Lanes a, Lanes b, ir::Element element);
 
+ protected:
+  llvm::IRBuilderBase& builder();
+  llvm::BasicBlock* new_block(const char* name);
+  Lanes lanes(llvm::Value* value) { return {this, value}; }
+
  private:
   friend Int apply(IntOp op, Int a, Int b);
   friend struct Variable;
   struct State;
-
-  Lanes lanes(llvm::Value* value) { return {this, value}; }
 
   const Target& target_;
   std::unique_ptr<State> state_;

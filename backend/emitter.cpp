@@ -198,6 +198,12 @@ std::pair<Int, std::int64_t> Emitter::flatten(const Shape& shape, const Access& 
   return {position + offset, lane_stride};
 }
 
+Int Emitter::address(Value value, const Access& access) {
+  const Type& type = graph_[value].type;
+  return row_address(value, access.point) +
+         flatten(type.shape, access).first * byte_size(type.element);
+}
+
 Lanes Emitter::load_as(Value value, const Shape& shape, const Access& access) {
   const Element element = graph_[value].type.element;
   if (const auto* constant = graph_[value].as<op::Constant>())
@@ -302,10 +308,13 @@ Lanes Emitter::carry(const Node& node, const Access& access) {
   const Int here = access.point.at(op.index);
   const Int before = here + (op.reverse ? 1 : -1);
   const Int exists = within(before, length(op.index, access.point));
-  // `next` is stored, so reading it where it is not wanted is harmless.
   const Lanes initial = operand(node, 0, access);
-  return code_.select(
-      exists, operand(node, 1, access.at(op.index, code_.select(exists, before, here))), initial);
+  // `next` is stored, so no branch is needed to keep from computing it.
+  Lanes next;
+  code_.guarded(exists, [&] {
+    next = operand(node, 1, access.at(op.index, code_.select(exists, before, here)));
+  });
+  return code_.select(exists, next, initial);
 }
 
 Lanes Emitter::compute(Value value, const Access& access) {

@@ -53,7 +53,9 @@ class Emitter {
  public:
   // `code` is a kernel: its parameters are the frame, the task and the scratch memory.
   Emitter(Code& code, const ir::Plan& plan, const ir::Kernel& kernel);
+  virtual ~Emitter() = default;
 
+  const ir::Plan& plan() const { return plan_; }
   Code& code() const { return code_; }
   const ir::Graph& graph() const { return graph_; }
   const ir::Kernel& kernel() const { return kernel_; }
@@ -76,7 +78,7 @@ class Emitter {
   Int extent(ir::IndexId index);
 
   // How far `index` runs at this point.
-  Int length(ir::IndexId index, const Point& point);
+  virtual Int length(ir::IndexId index, const Point& point);
 
   // Visits each point of `rows` that is not padding.
   void for_rows(ir::Rows rows, const Point& point, const std::function<void(const Point&)>& body);
@@ -100,7 +102,9 @@ class Emitter {
   // Computes and puts a sweep's pointwise items.
   void run(const ir::Sweep& sweep, const Access& access);
 
-  Int base_address(ir::Value value);
+  virtual Int base_address(ir::Value value);
+  // Of the access's first element.
+  Int address(ir::Value value, const Access& access);
   Int row_address(ir::Value value, const Point& wanted);
   // Zeroes the other half of a last word that is half full, since products read whole words.
   void pad_rows(const Point& point);
@@ -112,12 +116,15 @@ class Emitter {
   // The id that a Gather or Scatter uses: 0, and a fault, if it is outside the table.
   Int checked_id(ir::Value access, const Point& point, std::int64_t table_size);
 
+ protected:
+  // How a kernel learns of the run. `once` gives eight bytes of the ir::Frame.
+  virtual Int once(std::size_t offset, bool is_address);
+  virtual Int position(ir::IndexId index);
+  virtual Int given_stride(ir::Value value, ir::IndexId index);
+
  private:
   using Key = std::tuple<ir::Value, std::vector<std::pair<llvm::Value*, std::int64_t>>, int, int>;
 
-  Int once(std::size_t offset, bool is_address);
-  Int position(ir::IndexId index);
-  Int given_stride(ir::Value value, ir::IndexId index);
   Point follow_ancestors(const ir::Buffer& layout, Point point);
   Key key(ir::Value value, const Access& access);
   // The number of the first element in row-major order, and the distance between lanes.

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 
+#include "backend/contraction.h"
 #include "backend/generators.h"
 #include "ir/error.h"
 
@@ -13,53 +14,11 @@ namespace heed::backend {
 namespace {
 
 using namespace ir;
+using lanes::add;
+using lanes::mul;
+using lanes::sub;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-Lanes add(Lanes a, Lanes b) { return lanes::apply(Instruction::Add, a, b); }
-Lanes sub(Lanes a, Lanes b) { return lanes::apply(Instruction::Sub, a, b); }
-Lanes mul(Lanes a, Lanes b) { return lanes::apply(Instruction::Mul, a, b); }
-
-Lanes larger(Lanes a, Lanes b) { return lanes::or_nan(lanes::max(a, b), b); }
-
-// A Reduce or a Dot.
-struct Contraction {
-  std::vector<Labels> operands;
-  Labels kept;
-  Rows over;
-  bool sums = true;
-  Labels summed;
-  Shape summed_shape;
-  char lane = 0;  // The label that vectors run along: the last one of the largest operand.
-  std::int64_t lane_size = 1;
-
-  Contraction(const Graph& graph, const Node& node) {
-    if (const auto* dot = node.as<op::Dot>()) {
-      std::tie(operands, kept, over) =
-          std::tuple(std::vector{dot->left, dot->right}, dot->to, dot->over);
-    } else {
-      const auto& reduce = *node.as<op::Reduce>();
-      std::tie(operands, kept, over) = std::tuple(std::vector{reduce.from}, reduce.to, reduce.over);
-      sums = reduce.kind == op::Reduce::Kind::Sum;
-    }
-    std::int64_t largest = 0;
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      const Shape& shape = graph[node.operands[i]].type.shape;
-      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        if ((kept + summed).find(operands[i][axis]) != Labels::npos) continue;
-        summed += operands[i][axis];
-        summed_shape.push_back(shape[axis]);
-      }
-      if (!shape.empty() && element_count(shape) > largest) {
-        largest = element_count(shape);
-        lane = operands[i].back();
-        lane_size = shape.back();
-      }
-    }
-  }
-
-  int lane_axis(const Labels& labels) const { return static_cast<int>(labels.find(lane)); }
-};
 
 int inlined_operations(const Graph& graph, const Node& node) {
   int count = node.is<op::Map>() ? 1 : 0;
@@ -271,7 +230,7 @@ class Reducer {
     const Contraction c(e_.graph(), node_);
     const int lane_axis = c.lane_axis(c.kept);
     const bool folds = c.lane_axis(c.summed) >= 0;
-    const auto combine = c.sums ? add : larger;
+    const auto combine = c.sums ? add : lanes::larger;
     const int axis = static_cast<int>(c.kept.find_last_not_of(c.lane));
     const int group = group_size(c, axis);
     Shape groups = node_.type.shape;
@@ -285,15 +244,7 @@ class Reducer {
         return own;
       };
       const auto step = [&](const Access& inner, int member, Lanes so_far) {
-        Access all{inner.point, of_member(member).features, c.lane_axis(c.kept + c.summed),
-                   std::max(result.count, inner.count)};
-        all.features.insert(all.features.end(), inner.features.begin(), inner.features.end());
-        const auto factor = [&](int i) {
-          return operand(i, all.relabelled(c.kept + c.summed, c.operands[i]));
-        };
-        const Lanes first = factor(0);
-        return c.operands.size() == 1 ? combine(so_far, first)
-                                      : lanes::apply(Instruction::MulAdd, first, factor(1), so_far);
+        return c.add_term(e_, node_, of_member(member), inner, so_far);
       };
       const auto totals = accumulate(c.summed_shape, c.lane_axis(c.summed), c.over, result.count,
                                      group, c.sums ? 0 : -kInfinity, step);

@@ -15,18 +15,10 @@ constexpr std::int64_t kMaxShares = 128;
 // A guess that only affects the size of tasks.
 constexpr std::int64_t kTypicalLength = 16;
 
-bool is_reduction(const Graph& graph, const Sweep& sweep) {
-  return sweep.items[0].part < 0 && !graph[sweep.items[0].value].is_pointwise();
-}
-
-const Shape& shape_of(const Graph& graph, const Sweep& sweep) {
-  return graph[swept_value(graph, sweep.items[0])].type.shape;
-}
-
 // For one point of the kernel's rows.
 std::int64_t estimate_work(const Graph& graph, const Kernel& kernel, const Sweep& sweep) {
   const Node& node = graph[sweep.items[0].value];
-  std::int64_t work = element_count(shape_of(graph, sweep));
+  std::int64_t work = element_count(swept_shape(graph, sweep));
   Rows rows = node.type.rows;
   if (is_reduction(graph, sweep)) {
     for (const Value operand : node.operands) {
@@ -45,10 +37,10 @@ void share_features(Emitter& e, std::int64_t work) {
   const Graph& graph = e.graph();
   const auto unit = [&](const Sweep& sweep) {
     if (is_reduction(graph, sweep)) return reduction_width(e, sweep.items[0].value);
-    return shape_of(graph, sweep).size() == 1 ? e.code().target().lanes : 1;
+    return swept_shape(graph, sweep).size() == 1 ? e.code().target().lanes : 1;
   };
   const auto units = [&](const Sweep& sweep) {
-    const Shape& shape = shape_of(graph, sweep);
+    const Shape& shape = swept_shape(graph, sweep);
     return shape.empty() ? 1 : ir::ceil_div(shape[0], unit(sweep));
   };
   const std::int64_t most = units(std::ranges::max(e.kernel().sweeps, {}, units));
@@ -111,7 +103,7 @@ void emit_sweep(Emitter& e, const Sweep& sweep, const Point& point,
   if (first.is<op::Softmax, op::SoftmaxGrad>()) looped = {};
   e.for_rows(looped, point, [&](const Point& row) {
     if (is_reduction(graph, sweep)) return emit_reduction(e, sweep.items[0].value, row, range);
-    const Shape& shape = shape_of(graph, sweep);
+    const Shape& shape = swept_shape(graph, sweep);
     e.for_features(row, shape, static_cast<int>(shape.size()) - 1, e.code().target().lanes, range,
                    [&](const Access& access) { e.run(sweep, access); });
   });
@@ -121,19 +113,14 @@ void generate_rows(Emitter& e) {
   const Kernel& kernel = e.kernel();
   const Rows rows = kernel.region.rows;
   std::int64_t work = 0;
-  bool reads_other_rows = false;
   for (const Sweep& sweep : kernel.sweeps) work += estimate_work(e.graph(), kernel, sweep);
-  for (Value value = kernel.region.begin; value < kernel.region.end; ++value) {
-    for (const Value operand : e.graph()[value].operands)
-      reads_other_rows |= !(rows | kernel.bound).covers(e.graph()[operand].type.rows);
-  }
   if (rows.empty()) return share_features(e, work);
   if (std::ranges::any_of(kernel.writes, [&](Value value) { return e.buffer(value).whole_rows; }))
     return take_rows_together(e);
 
   // Rows go in memory order, unless those of one example all read the same other rows.
   const std::int64_t block = std::clamp<std::int64_t>(kTaskElements / work, 1, 256);
-  e.set_grid({.rows = rows, .by_example = reads_other_rows, .block = block, .unit = block});
+  e.set_grid({.rows = rows, .by_example = reads_other_rows(e.graph(), kernel), .block = block, .unit = block});
   const auto [begin, end] = e.own_points();
   e.code().repeat(begin, end, 1, [&](Int number) {
     const Point point = e.point(number);

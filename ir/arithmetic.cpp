@@ -17,6 +17,7 @@ Real operator+(Real a, Real b) { return apply(Instruction::Add, a, b); }
 Real operator-(Real a, Real b) { return apply(Instruction::Sub, a, b); }
 Real operator*(Real a, Real b) { return apply(Instruction::Mul, a, b); }
 Real operator/(Real a, Real b) { return apply(Instruction::Div, a, b); }
+Real ratio(Real a, Real b) { return apply(Instruction::Ratio, a, b); }
 Real operator+(Real a, double b) { return a + a.like(b); }
 Real operator*(Real a, double b) { return a * a.like(b); }
 Real less(Real a, Real b) { return apply(Instruction::Less, a, b); }
@@ -101,10 +102,10 @@ Real lanes::tanh(Real x) {
       polynomial(z, {1, 1.3383980494e-1, 3.4989963434e-3, 2.0661267046e-5, 1.3419828294e-8});
   const Real below =
       polynomial(z, {1, 4.6717301976e-1, 2.5890207384e-2, 3.2910388128e-4, 7.8047319486e-7});
-  return clamp(x * above / below, -1, 1);
+  return clamp(ratio(x * above, below), -1, 1);
 }
 
-Real lanes::sigmoid(Real x) { return x.like(1) / (exp(-x) + 1); }
+Real lanes::sigmoid(Real x) { return ratio(x.like(1), exp(-x) + 1); }
 
 Real lanes::pow(Real x, Real y) {
   const Real size = exp(y * log(abs(x)));

@@ -13,6 +13,7 @@ enum class Instruction : std::uint8_t {
   Sub,
   Mul,
   Div,
+  Ratio,  // Div, give or take two units in the last place, and 0 for a divisor over 2^126.
   MulAdd,
   Sqrt,
   Abs,
@@ -52,11 +53,15 @@ Real apply(Instruction instruction, Real first, Rest... rest) {
   return first.unit->apply(instruction, {first, rest...});
 }
 
+inline Real add(Real a, Real b) { return apply(Instruction::Add, a, b); }
+inline Real sub(Real a, Real b) { return apply(Instruction::Sub, a, b); }
+inline Real mul(Real a, Real b) { return apply(Instruction::Mul, a, b); }
 // Both keep a NaN in `a`.
 Real min(Real a, Real b);
 Real max(Real a, Real b);
 // `x`, unless `other` is NaN.
 Real or_nan(Real x, Real other);
+inline Real larger(Real a, Real b) { return or_nan(max(a, b), b); }
 Real floor(Real x);
 Real exp(Real x);
 Real log(Real x);

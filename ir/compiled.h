@@ -67,11 +67,17 @@ struct Entry {
   Grid grid;
 };
 
+// Code that has been loaded onto a device other than the processor.
+struct DeviceCode {
+  virtual ~DeviceCode() = default;
+};
+
 struct Compiled {
   Plan plan;
   std::vector<Entry> entries;
   std::int64_t work_bytes = 0;  // The back end's own share of scratch, which comes first.
   std::shared_ptr<void> code;
+  std::shared_ptr<const DeviceCode> device;  // In place of the three above.
 };
 
 }  // namespace heed::ir

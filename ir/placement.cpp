@@ -36,7 +36,7 @@ struct Lifetime {
   }
 };
 
-std::vector<Lifetime> lifetimes(const Plan& plan) {
+std::vector<Lifetime> lifetimes(const Plan& plan, Pace pace) {
   const Graph& graph = plan.graph;
   std::vector<Lifetime> lives(graph.size(), {graph.size(), 0});
   for (const Kernel& kernel : plan.kernels) {
@@ -49,9 +49,10 @@ std::vector<Lifetime> lifetimes(const Plan& plan) {
     Lifetime& life = lives[value];
     if (!graph[value].stored || buffer.space == Buffer::Space::Prepared) life = {0, graph.size()};
     // What outlives one step of a loop is live throughout the loop.
+    const bool lingers = pace == Pace::Apart && buffer.space == Buffer::Space::Arena;
     for (const Region& scan : graph.regions) {
-      if (scan.is_scan() &&
-          (scan.contains(value) ? buffer.rows.covers(scan.rows) : life.meets(scan.begin, scan.end)))
+      if (scan.is_scan() && (scan.contains(value) ? lingers || buffer.rows.covers(scan.rows)
+                                                  : life.meets(scan.begin, scan.end)))
         life.cover(scan);
     }
   }
@@ -60,10 +61,12 @@ std::vector<Lifetime> lifetimes(const Plan& plan) {
 
 }  // namespace
 
-void place_buffers(Plan& plan) {
-  const std::vector<Lifetime> lives = lifetimes(plan);
+void place_buffers(Plan& plan, Pace pace) {
+  const std::vector<Lifetime> lives = lifetimes(plan, pace);
+  plan.placement.clear();
   for (auto& [value, buffer] : plan.buffers) {
     buffer.row_bytes = row_bytes(plan.graph[value]);
+    buffer.after.clear();
     plan.placement.push_back(value);
   }
   // The longest-lived go lowest, as on a stack.

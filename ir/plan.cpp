@@ -144,6 +144,23 @@ class PlanVerifier {
 
 }  // namespace
 
+bool reads_other_rows(const Graph& graph, const Kernel& kernel) {
+  for (Value value = kernel.region.begin; value < kernel.region.end; ++value) {
+    for (const Value operand : graph[value].operands) {
+      if (!(kernel.region.rows | kernel.bound).covers(graph[operand].type.rows)) return true;
+    }
+  }
+  return false;
+}
+
+std::vector<int> kernels_of(const Step& step) {
+  if (step.body.empty()) return {step.kernel};
+  std::vector<int> kernels;
+  for (const Step& inner : step.body)
+    std::ranges::copy(kernels_of(inner), std::back_inserter(kernels));
+  return kernels;
+}
+
 std::vector<TextLine> text_lines(const Plan& plan) { return PlanPrinter(plan).run(); }
 
 std::string print(const Plan& plan) { return print(text_lines(plan)); }

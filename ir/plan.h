@@ -78,6 +78,20 @@ inline Value swept_value(const Graph& graph, const Sweep::Item& item) {
   return item.part < 0 ? item.value : graph[item.value].operands[item.part];
 }
 
+inline const Shape& swept_shape(const Graph& graph, const Sweep& sweep) {
+  return graph[swept_value(graph, sweep.items[0])].type.shape;
+}
+
+inline bool is_reduction(const Graph& graph, const Sweep& sweep) {
+  return sweep.items[0].part < 0 && !graph[sweep.items[0].value].is_pointwise();
+}
+
+// Whether each of its points reads rows other than its own, as attention does.
+bool reads_other_rows(const Graph& graph, const Kernel& kernel);
+
+// The step's kernel, or all those within it.
+std::vector<int> kernels_of(const Step& step);
+
 std::string print(const Plan& plan);
 
 // Throws InternalError if a kernel reads what has not been written, or two buffers that are live at

@@ -65,7 +65,9 @@ std::optional<Value> sink_share(Builder& b, const Node& node) {
 
 }  // namespace
 
-Graph distinct(const Graph& graph, const Options&) {
+Graph distinct(const Graph& graph, const Options& options) {
+  // The host finds the distinct ids, and a GPU would wait for it.
+  if (options.gpu) return graph;
   const std::vector<int> recurrence = recurrences(graph);
   std::map<Value, Value> distinct_of;
   return rewrite(graph, [&](Builder& b, const Node& node, Value old) -> std::optional<Value> {

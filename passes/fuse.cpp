@@ -8,6 +8,7 @@
 #include <map>
 
 #include "ir/error.h"
+#include "ir/launch.h"
 #include "passes/passes.h"
 #include "passes/storage.h"
 
@@ -25,7 +26,8 @@ std::optional<IndexId> softmax_index(const Node& node) {
 class Fuser {
  public:
   Fuser(const Graph& graph, const Options& options)
-      : graph_(choose_stored(graph)),
+      : options_(options),
+        graph_(choose_stored(graph, !options.gpu)),
         local_(options.long_sequences ? choose_local(graph_) : std::vector<bool>(graph_.size())),
         late_(graph_.dependents(&Node::is_late)),
         result_(graph_),
@@ -188,6 +190,9 @@ class Fuser {
     if (node.is<op::Pack, op::Distinct>() || graph_.is_product(node) ||
         first.is<op::Pack, op::Distinct>())
       return false;
+    if (options_.gpu && options_.gradients && scans_.empty() && graph_.is_product(first) &&
+        gpu::is_library_product(graph_, first))
+      return false;
     bool follows = false;
     bool in_place = true;
     for (const Read& read : reads_[value]) {
@@ -213,10 +218,10 @@ class Fuser {
   }
 
   // The result of a very wide product, such as logits, is best used up a few rows at a time, and
-  // never stored. One step of a loop has too few rows to share out that way.
+  // never stored. One step of a loop, or a GPU, has too few rows to share out that way.
   bool keeps_whole_rows(const Node& product) const {
     constexpr std::int64_t kWide = 2048;
-    return scans_.empty() && !product.type.rows.empty() && product.type.shape[0] >= kWide;
+    return !options_.gpu && scans_.empty() && !product.type.rows.empty() && product.type.shape[0] >= kWide;
   }
 
   bool shares_input(const Kernel& kernel, Value value) const {
@@ -267,6 +272,7 @@ class Fuser {
     return append(node);
   }
 
+  const Options& options_;
   Graph graph_;
   std::vector<bool> local_;
   std::vector<bool> late_;

@@ -33,6 +33,9 @@ ir::Graph recompute(const ir::Graph& graph, const Options& options);
 // Recasts contractions as matrix products over packed, and perhaps rounded, operands.
 ir::Graph form_products(const ir::Graph& graph, const Options& options);
 
+// For a GPU, takes long sums over the batch in two stages.
+ir::Graph stage(const ir::Graph& graph, const Options& options);
+
 // Makes a scan of each recurrence. Whatever is on no cycle is left outside, and runs for all steps
 // at once.
 ir::Graph distribute(const ir::Graph& graph, const Options& options);

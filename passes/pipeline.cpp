@@ -24,6 +24,7 @@ std::span<const Pass> pipeline() {
       Pass{"recompute", recompute,
            "For long sequences, lets attention's weights be computed again"},
       Pass{"products", form_products, "Recasts contractions as matrix products of packed weights"},
+      Pass{"stage", stage, "For a GPU, takes long sums over the batch in two stages"},
       Pass{"distribute", distribute,
            "Makes a loop of each recurrence, and leaves all else outside"},
       Pass{"fuse", fuse, "Chooses which values are stored, and groups them into kernels"},

@@ -26,6 +26,8 @@ struct Options {
   ir::Element operands = ir::Element::F32;
   // Trades arithmetic for memory that is linear in the lengths, in attention outside loops.
   bool long_sequences = false;
+  // A GPU multiplies operands as they lie, and wants more parallelism than a processor.
+  bool gpu = false;
   // If given, passes add to it what they decide that the final graph will not show.
   Remarks* remarks = nullptr;
 };

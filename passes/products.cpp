@@ -23,7 +23,8 @@ struct Factor {
 
 class ProductBuilder {
  public:
-  ProductBuilder(Builder& builder, Element element) : b_(builder), element_(element) {}
+  ProductBuilder(Builder& builder, const Options& options)
+      : b_(builder), element_(options.operands), gpu_(options.gpu) {}
 
   std::optional<Value> form(const Node& node, const op::Dot& dot) {
     Factor left{node.operands[0], dot.left};
@@ -80,8 +81,9 @@ class ProductBuilder {
 
   Value apply_weight(Value x, Value weight, const Labels& labels) {
     const auto axis = static_cast<int>(labels.find('k'));
-    // A weight is rounded as it is packed.
-    if (element_ != Element::I8) return b_.dot(rounded(x), "k", pack(weight, axis), labels, "n");
+    // A processor rounds a weight as it packs it. A GPU reads one rounded copy either way round.
+    if (element_ != Element::I8)
+      return b_.dot(rounded(x), "k", pack(gpu_ ? rounded(weight) : weight, axis), labels, "n");
 
     // Each row of x and each output's weights get a scale of their own. Processors multiply
     // unsigned bytes by signed ones, so x is raised by 128, and what that adds is taken off again.
@@ -116,6 +118,7 @@ class ProductBuilder {
 
   Builder& b_;
   Element element_;
+  bool gpu_;
 };
 
 bool rounds(const Node& node) {
@@ -161,7 +164,7 @@ Graph form_products(const Graph& graph, const Options& options) {
       rewrite(graph, [&](Builder& b, const Node& node, Value) -> std::optional<Value> {
         const auto* dot = node.as<op::Dot>();
         if (dot == nullptr || b.graph().is_product(node)) return {};
-        return ProductBuilder(b, options.operands).form(node, *dot);
+        return ProductBuilder(b, options).form(node, *dot);
       });
   return options.operands == Element::BF16 ? round_parts(share_rounded(result)) : result;
 }

@@ -26,9 +26,9 @@ bool is_light(const Graph& graph, const Node& node) {
 }
 
 // Whether `user` needs its operand in memory: to address it, to read it twice, or to cut a cycle.
-bool needs_stored(const Graph& graph, const Node& user, std::size_t operand) {
+bool needs_stored(const Graph& graph, const Node& user, std::size_t operand, bool packs) {
   if (user.is<op::Carry>()) return operand == 1;
-  if (user.is<op::Pack>()) return !user.type.rows.empty();
+  if (user.is<op::Pack>()) return !user.type.rows.empty() || !packs;
   if (user.is<op::SoftmaxGrad>() || graph.is_product(user)) return true;
   return user.is<op::Reshape, op::Gather, op::Softmax, op::Argmax, op::Distinct, op::Share>() &&
          operand == 0;
@@ -87,7 +87,7 @@ class ReadFinder {
 
 }  // namespace
 
-Graph choose_stored(Graph graph) {
+Graph choose_stored(Graph graph, bool packs) {
   const auto users = graph.users();
   std::vector<int> scan_of(graph.size(), -1);
   for (int scan = 0; scan < graph.regions.size(); ++scan) {
@@ -98,7 +98,7 @@ Graph choose_stored(Graph graph) {
   for (const Output& output : graph.outputs) forced[output.value] = true;
   for (const Node& node : graph.nodes) {
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
-      if (needs_stored(graph, node, i)) forced[node.operands[i]] = true;
+      if (needs_stored(graph, node, i, packs)) forced[node.operands[i]] = true;
     }
   }
 
@@ -108,7 +108,7 @@ Graph choose_stored(Graph graph) {
   std::vector<int> inlined(graph.size());
   for (Value value = 0; value < graph.size(); ++value) {
     Node& node = graph.nodes[value];
-    if (node.is_given()) continue;
+    if (node.is_given() || (node.is<op::Pack>() && !packs)) continue;
     wide[value] =
         !node.is<op::Gather, op::Carry>() && std::ranges::none_of(node.operands, [&](Value x) {
           const Type& type = graph[x].type;

@@ -8,8 +8,9 @@
 
 namespace heed::passes {
 
-// Sets Node::stored throughout a distributed graph.
-ir::Graph choose_stored(ir::Graph graph);
+// Sets Node::stored throughout a distributed graph. Unless it `packs`, a product reads the operand
+// of its Pack.
+ir::Graph choose_stored(ir::Graph graph, bool packs);
 
 // Whether the value has two whole lengths among its rows, as attention's scores do.
 bool is_pairwise(const ir::Graph& graph, const ir::Node& node);

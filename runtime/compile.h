@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "ir/graph.h"
@@ -13,6 +14,10 @@ struct Compiled;
 }
 
 namespace heed::runtime {
+
+namespace cuda {
+class Device;
+}
 
 enum class Precision : std::uint8_t { Auto, F32, BF16, Int8 };
 
@@ -29,11 +34,16 @@ struct CompileOptions {
   Precision precision = Precision::Auto;
   std::string cpu;    // Empty for the host.
   std::string cache;  // A folder for object code, such as default_cache_folder(); empty for none.
+  std::optional<int> gpu;  // The number of the one to run on, in place of the processor.
+  bool check_gpu = true;   // See check_against_processor.
 };
 
 std::string default_cache_folder();
 
-// Resolves Precision::Auto for the processor.
+// Null for the processor. Throws UserError if there is no such GPU.
+const cuda::Device* find_device(const CompileOptions& options);
+
+// Resolves Precision::Auto for the device.
 passes::Options pass_options(const CompileOptions& options);
 
 std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options);

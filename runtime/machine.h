@@ -1,4 +1,4 @@
-// What a user can say about the threads, the precision and the processor.
+// What a user can say about the threads, the precision and the device.
 #pragma once
 
 #include <optional>
@@ -13,9 +13,10 @@ struct Machine {
   int threads = available_cores();
   std::optional<Precision> precision;
   std::string cpu;
+  std::optional<int> gpu;
 
   CompileOptions compile_options(Precision usual = Precision::Auto) const {
-    return {.precision = precision.value_or(usual), .cpu = cpu, .cache = default_cache_folder()};
+    return {.precision = precision.value_or(usual), .cpu = cpu, .cache = default_cache_folder(), .gpu = gpu};
   }
 };
 

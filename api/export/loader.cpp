@@ -95,7 +95,7 @@ heed_error* heed_load_exported(const char* const* options, heed_model** model) {
     flags::Flags table;
     flags::machine_flags(table, machine);
     api::apply(table, options);
-    if (machine.precision || !machine.cpu.empty())
+    if (machine.precision || !machine.cpu.empty() || machine.gpu)
       throw UserError("`heed export` has fixed the precision and the processor");
     return api::ready_model(std::make_shared<exported::Model>(machine.threads));
   });

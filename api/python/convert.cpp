@@ -27,6 +27,7 @@ std::string type_name(nb::dlpack::dtype type) {
 }
 
 nb::object to_numpy(runtime::Tensor tensor) {
+  tensor = runtime::to_host(tensor);
   const bool ids = tensor.type == "I32";
   if (tensor.owner == nullptr) {
     const std::byte* source = tensor.data;
@@ -62,11 +63,17 @@ runtime::Tensor to_tensor(nb::handle array, const std::string& name) {
   const auto held = std::make_shared<Borrowed>();
   if (!nb::try_cast(array, *held, false) || type_name(held->dtype()).empty())
     throw UserError(fmt::format("`{}` is not an array of real numbers in memory", name));
-  if (held->device_type() != nb::device::cpu::value)
+  const bool on_gpu = held->device_type() == nb::device::cuda::value;
+  if (!on_gpu && held->device_type() != nb::device::cpu::value)
     throw UserError(fmt::format("`{}` is on another device; move it to the CPU", name));
   runtime::Tensor tensor{.type = type_name(held->dtype()),
                          .data = static_cast<std::byte*>(const_cast<void*>(held->data())),
-                         .owner = held};
+                         .owner = held,
+                         .device = on_gpu ? &runtime::cuda::Device::open(held->device_id()) : nullptr};
+  if (on_gpu && nb::hasattr(array, "__dlpack__")) {
+    array.attr("__dlpack__")(nb::arg("stream") =
+                                 reinterpret_cast<std::uintptr_t>(tensor.device->stream()));
+  }
   for (std::size_t axis = 0; axis < held->ndim(); ++axis) {
     tensor.shape.push_back(static_cast<std::int64_t>(held->shape(axis)));
     tensor.strides.push_back(held->stride(axis) * static_cast<std::int64_t>(held->itemsize()));

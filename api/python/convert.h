@@ -48,10 +48,11 @@ flags::Settings to_settings(const Options& options);
 runtime::Machine machine_of(const Options& options);
 
 // These share memory, and keep its owner alive. Throws UserError for what is not an array of real
-// numbers in main memory.
+// numbers in main memory or a GPU's. Heed's work on that GPU then waits for the array to be ready,
+// unless it is given as a bare capsule.
 runtime::Tensor to_tensor(nb::handle array, const std::string& name);
 runtime::Tensors to_tensors(const nb::dict& arrays);
-// As NumPy arrays. Those without an owner are copied.
+// As NumPy arrays. Those without an owner, and those on a GPU, are copied.
 nb::dict to_arrays(const runtime::Tensors& tensors);
 nb::object to_numpy(const runtime::Array& array);
 

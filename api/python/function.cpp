@@ -49,25 +49,61 @@ runtime::Request make_request(const Callable& self, bool training, const Strings
           .precision = fast ? std::optional(self.fast_precision()) : std::nullopt};
 }
 
+// `allocate(shape, is_ids)` gives the address of an array on the function's GPU, which the caller
+// keeps alive; or it is None, and results are in main memory.
+runtime::Allocator allocator_of(const Callable& self, nb::handle allocate) {
+  if (allocate.is_none()) return runtime::allocate;
+  return [allocate, device = self.engine.device()](ir::Element element, const ir::Shape& shape) {
+    std::uintptr_t address = 0;
+    const bool is_ids = element == ir::Element::I32;
+    with_gil([&] { address = nb::cast<std::uintptr_t>(allocate(shape, is_ids)); });
+    runtime::Tensor tensor = runtime::view_floats(std::bit_cast<float*>(address), shape);
+    if (is_ids) tensor.type = "I32";
+    tensor.device = device;
+    return tensor;
+  };
+}
+
+// What the caller allocated comes back as its address and its shape.
+nb::dict hand_back(const runtime::Tensors& results, nb::handle allocate) {
+  if (allocate.is_none()) return to_arrays(results);
+  nb::dict places;
+  for (const auto& [name, tensor] : results)
+    places[name.c_str()] = nb::make_tuple(std::bit_cast<std::uintptr_t>(tensor.data), tensor.shape);
+  return places;
+}
+
+// Makes Heed's later work wait for what the caller's stream has been given, or the reverse.
+void order(const Callable& self, std::uintptr_t stream, bool caller_first) {
+  const runtime::cuda::Device& device = *self.engine.device();
+  auto* theirs = std::bit_cast<runtime::cuda::Handle>(stream);
+  caller_first ? device.order(theirs, device.stream()) : device.order(device.stream(), theirs);
+}
+
 // The parameters are either a dict of arrays, or Weights that have the given version.
 nb::tuple call(Callable& self, const runtime::Request& request, const nb::dict& inputs,
-               nb::handle parameters, std::optional<std::uint64_t> version, std::uint64_t key) {
+               nb::handle parameters, std::optional<std::uint64_t> version, std::uint64_t key,
+               nb::handle allocate) {
   const runtime::Call call{.inputs = to_tensors(inputs),
                            .parameters = version ? tensors_of(nb::cast<const Weights&>(parameters))
                                                  : to_tensors(nb::cast<nb::dict>(parameters)),
                            .version = version,
-                           .key = key};
+                           .key = key,
+                           .allocator = allocator_of(self, allocate)};
   const runtime::Result result = without_gil([&] { return self.function.call(request, call); });
   using Held = std::shared_ptr<runtime::Tape>;
   const auto release = [](void* held) noexcept { delete static_cast<Held*>(held); };
-  return nb::make_tuple(to_arrays(result.outputs), nb::capsule(new Held(result.tape), release));
+  return nb::make_tuple(hand_back(result.outputs, allocate), nb::capsule(new Held(result.tape), release));
 }
 
-nb::dict backward(Callable& self, const nb::capsule& tape, const nb::dict& gradients) {
+nb::dict backward(Callable& self, const nb::capsule& tape, const nb::dict& gradients,
+                  nb::handle allocate) {
   const auto& held = *static_cast<std::shared_ptr<runtime::Tape>*>(tape.data());
   require(held != nullptr, "a backward pass follows a deferred call");
   const runtime::Tensors given = to_tensors(gradients);
-  return to_arrays(without_gil([&] { return self.function.backward(*held, given, false); }));
+  const runtime::Allocator allocator = allocator_of(self, allocate);
+  return hand_back(
+      without_gil([&] { return self.function.backward(*held, given, false, allocator); }), allocate);
 }
 
 void make_weights(Weights* self, const Checked& spec, std::optional<std::uint64_t> seed) {
@@ -83,10 +119,12 @@ void load(Weights& self, const io::TensorFile& file, bool whole) {
     if (whole || file.tensors.contains(self.parameters()[i].name)) loaded.load(i, file);
   }
   self.assign(loaded);
+  self.upload();
 }
 
 void save(const Weights& self, const Checked& spec, const std::string& path) {
   io::TensorFile file;
+  self.download();
   self.add_to(file);
   runtime::record_axes(spec.model.interface().axes, file);
   io::write_safetensors(path, file);
@@ -135,6 +173,7 @@ nb::tuple predict(runtime::IdPredictor& self, const nb::dict& inputs, const Opti
 
 Weights copy_of(const Weights& weights) {
   Weights copy(weights.parameters());
+  weights.download();
   copy.assign(weights);
   return copy;
 }
@@ -144,16 +183,22 @@ void bind_function(nb::module_& module) {
   nb::class_<Weights>(module, "Weights")
       .def("__init__", make_weights, nb::arg(), nb::arg().none(), released)
       .def("arrays", [](const Weights& self) { return to_arrays(tensors_of(self)); })
+      .def("move_to", [](Weights& self, const Callable& user) { self.move_to(user.engine.device()); })
       .def("load", load, released)
       .def("save", save, released);
+  module.def("to_host", [](nb::handle array) {
+    return to_numpy(runtime::to_array(to_tensor(array, "an array")));
+  });
   const nb::class_<runtime::Request> request(module, "Request");
   nb::class_<Callable>(module, "Function")
       .def(nb::init<const Checked&, const Options&, std::uintptr_t>(), released)
       .def("usual_outputs", [](const Callable& self) { return self.function.usual_outputs(); })
       .def("differentiable", [](const Callable& self) { return self.function.differentiable(); })
       .def("request", make_request)
-      .def("call", call, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
-      .def("backward", backward);
+      .def("call", call, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg().none())
+      .def("backward", backward, nb::arg(), nb::arg(), nb::arg().none())
+      .def("order", order);
   nb::class_<runtime::IdPredictor>(module, "Predictor")
       .def("__init__", make_predictor, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), released)
       .def("refresh", &runtime::IdPredictor::refresh, released)

@@ -14,6 +14,7 @@ struct Arguments {
   std::vector<Tensor> parameters;  // In the interface's order.
   BatchShape batch;
   bool batched = true;  // False if the caller's inputs had no batch axis.
+  Allocator allocator = allocate;  // For the outputs.
 };
 
 // Throws UserError for an array that is missing, unknown or misshapen, lengths that disagree, an id

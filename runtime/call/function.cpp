@@ -126,9 +126,20 @@ const std::shared_ptr<Program>& Function::program(Request request, const BatchSh
   return programs_[key] = std::move(made);
 }
 
+void Function::require_reachable(const Tensors& tensors) const {
+  for (const auto& [name, tensor] : tensors) {
+    if (tensor.device == nullptr || tensor.device == engine_.device()) continue;
+    throw UserError(fmt::format("`{0}` is on cuda:{1}; move it, or compile with --device cuda:{1}",
+                                name, tensor.device->number));
+  }
+}
+
 Result Function::call(const Request& request, const Call& call) {
+  require_reachable(call.inputs);
+  require_reachable(call.parameters);
   Tape tape{.arguments = check_arguments(call.inputs, call.parameters, model_.interface()),
             .key = call.key};
+  tape.arguments.allocator = call.allocator;
   const std::scoped_lock lock(mutex_);
   tape.program = program(request, tape.arguments.batch);
   tape.pass = tape.program->forward(tape.arguments, call.version, call.key, call.destinations);
@@ -140,8 +151,11 @@ Result Function::call(const Request& request, const Call& call) {
   return result;
 }
 
-Tensors Function::backward(Tape& tape, const Tensors& gradients, bool zeros) {
+Tensors Function::backward(Tape& tape, const Tensors& gradients, bool zeros,
+                           const Allocator& allocator) {
+  require_reachable(gradients);
   const std::scoped_lock lock(mutex_);
+  tape.arguments.allocator = allocator;
   Program::Pass pass = tape.pass ? *std::exchange(tape.pass, {})
                                  : tape.program->forward(tape.arguments, {}, tape.key, {});
   Tensors made = tape.program->backward(pass, tape.arguments, gradients);
@@ -153,8 +167,9 @@ Tensors Function::backward(Tape& tape, const Tensors& gradients, bool zeros) {
 Tensors tensors_of(const Weights& weights, const std::string& prefix) {
   Tensors tensors;
   for (const frontend::Parameter& parameter : weights.parameters()) {
-    float* values = weights.values(tensors.size()).data();
-    tensors[prefix + parameter.name] = view_floats(values, parameter.shape);
+    auto* values = reinterpret_cast<float*>(weights.view_of(tensors.size()).data);
+    Tensor& tensor = tensors[prefix + parameter.name] = view_floats(values, parameter.shape);
+    tensor.device = weights.device();
   }
   return tensors;
 }

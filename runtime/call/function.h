@@ -40,6 +40,7 @@ struct Call {
   std::optional<std::uint64_t> version;
   std::uint64_t key = 0;  // Decides every random draw.
   Tensors destinations;   // For outputs without rows, dense; the others are allocated.
+  Allocator allocator = allocate;
 };
 
 // What a deferred call keeps for its backward pass, its inputs and parameters included.
@@ -68,10 +69,12 @@ class Function {
   Result call(const Request& request, const Call& call);
   // Takes the gradient of each float output that is not detached, by that output's name. It may be
   // called again. Without `zeros`, it leaves out the gradients that none of those reaches.
-  Tensors backward(Tape& tape, const Tensors& gradients, bool zeros = true);
+  Tensors backward(Tape& tape, const Tensors& gradients, bool zeros = true,
+                   const Allocator& allocator = allocate);
 
  private:
   const std::shared_ptr<Program>& program(Request request, const BatchShape& batch);
+  void require_reachable(const Tensors& tensors) const;
 
   frontend::Model model_;
   Engine& engine_;

@@ -55,7 +55,8 @@ IdPredictor::Answers IdPredictor::predict(const Tensors& inputs, const PredictOp
   wanted.parameters.clear();
   if (wanted.task != frontend::Task::Generate || !inputs.contains(wanted.target))
     std::erase_if(wanted.inputs, [&](const auto& input) { return input.name == wanted.target; });
-  const Arguments arguments = check_arguments(inputs, {}, wanted);
+  Arguments arguments = check_arguments(inputs, {}, wanted);
+  for (auto& [name, tensor] : arguments.inputs) tensor = to_host(tensor);
 
   std::vector<Query> queries(arguments.batch.size);
   for (std::int64_t example = 0; example < arguments.batch.size; ++example) {

@@ -17,11 +17,16 @@ namespace {
 void bind_array(Executable& executable, Side side, const std::string& name, const Tensor& tensor,
                 const ir::Shape& features) {
   const auto rows = std::span(tensor.strides).first(tensor.strides.size() - features.size());
-  executable.bind(side, name, View{tensor.data, {rows.begin(), rows.end()}});
+  executable.bind(side, name, View{tensor.data, {rows.begin(), rows.end()}, tensor.device != nullptr});
 }
 
 Tensor zeroed(Tensor tensor) {
-  std::memset(tensor.data, 0, ir::element_count(tensor.shape) * 4);
+  const std::size_t bytes = ir::element_count(tensor.shape) * 4;
+  if (tensor.device != nullptr) {
+    tensor.device->fill(tensor.data, std::byte{0}, bytes);
+  } else {
+    std::memset(tensor.data, 0, bytes);
+  }
   return tensor;
 }
 
@@ -50,9 +55,9 @@ Program::Program(frontend::Model model, std::shared_ptr<const ir::Compiled> comp
 void Program::pack(Executable& executable, const Arguments& arguments, bool unchanged) {
   std::vector<const std::byte*> places;
   for (const frontend::Parameter& parameter : model_.interface().parameters) {
-    std::byte* data = arguments.parameters[places.size()].data;
-    executable.bind(Side::Input, parameter.name, data);
-    places.push_back(data);
+    const Tensor& tensor = arguments.parameters[places.size()];
+    bind_array(executable, Side::Input, parameter.name, tensor, parameter.shape);
+    places.push_back(tensor.data);
   }
   if (unchanged && places == packed_from_) return;
   packed_from_.reset();
@@ -84,7 +89,8 @@ Tensor Program::make_output(const ir::Output& output, const Arguments& arguments
     throw UserError(fmt::format("`{}` would be {}, which is {:.1f} GiB, and does not fit in memory",
                                 output.name, io::describe(shape), bytes / kGibibyte));
   }
-  return padded ? zeroed(allocate(type.element, shape)) : allocate(type.element, shape);
+  const Tensor made = arguments.allocator(type.element, shape);
+  return padded ? zeroed(made) : made;
 }
 
 Tensors Program::bind_outputs(Executable& executable, const Arguments& arguments,

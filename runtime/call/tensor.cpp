@@ -4,7 +4,9 @@
 #include <cstring>
 #include <limits>
 #include <new>
+#include <utility>
 
+#include "ir/launch.h"
 #include "runtime/io/tensor.h"
 
 namespace heed::runtime {
@@ -55,7 +57,8 @@ bool is_usable(const Tensor& tensor, std::size_t features) {
     const bool is_row = axis + features < dense.size();
     if (tensor.shape[axis] > 1 && (is_row ? stride % 4 != 0 : stride != dense[axis])) return false;
   }
-  return reinterpret_cast<std::uintptr_t>(tensor.data) % 4 == 0;
+  const bool in_vectors = tensor.device != nullptr && features == dense.size();
+  return reinterpret_cast<std::uintptr_t>(tensor.data) % (in_vectors ? ir::gpu::kAlignment : 4) == 0;
 }
 
 }  // namespace
@@ -72,10 +75,26 @@ Tensor view_floats(float* values, const ir::Shape& shape) {
   return {"F32", shape, row_major(shape, 4), reinterpret_cast<std::byte*>(values)};
 }
 
+Tensor to_host(Tensor tensor) {
+  const cuda::Device* device = std::exchange(tensor.device, nullptr);
+  if (device == nullptr || ir::element_count(tensor.shape) == 0) return tensor;
+  tensor = with_strides(std::move(tensor));
+  Reach reach{0, io::element_type(tensor.type).size};
+  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis)
+    reach.extend(tensor.shape[axis], tensor.strides[axis]);
+  const Tensor copied = allocate(ir::Element::F32, {ir::ceil_div(reach.bytes(), 4)});
+  device->download(copied.data, tensor.data + reach.low, reach.bytes());
+  device->wait();
+  tensor.data = copied.data - reach.low;
+  tensor.owner = copied.owner;
+  return tensor;
+}
+
 Tensor conform(Tensor tensor, ir::Element element, std::size_t features) {
   tensor = with_strides(std::move(tensor));
   const bool same_type = tensor.type == type_name(element);
   if (same_type && is_usable(tensor, features)) return tensor;
+  tensor = to_host(std::move(tensor));
 
   // A row that is only repeated, as in the gradient of a sum, is copied once.
   const ir::Shape whole = tensor.shape;
@@ -104,7 +123,7 @@ Tensor conform(Tensor tensor, ir::Element element, std::size_t features) {
 io::TensorFile to_file(const Tensors& tensors) {
   io::TensorFile file;
   for (const auto& [name, tensor] : tensors) {
-    const Tensor dense = conform(tensor, ir::Element::F32, tensor.shape.size());
+    const Tensor dense = conform(to_host(tensor), ir::Element::F32, tensor.shape.size());
     io::Tensor& entry = file.tensors[name] =
         io::view_floats(reinterpret_cast<const float*>(dense.data), dense.shape);
     entry.owner = dense.owner;
@@ -114,7 +133,7 @@ io::TensorFile to_file(const Tensors& tensors) {
 
 Array to_array(const Tensor& tensor) {
   Array array{tensor.shape, std::vector<double>(ir::element_count(tensor.shape))};
-  copy(with_strides(tensor), array.values.data(), std::identity());
+  copy(with_strides(to_host(tensor)), array.values.data(), std::identity());
   return array;
 }
 

@@ -28,7 +28,7 @@ Trainer::Trainer(Function& function, Weights& weights, Engine& engine, TrainOpti
                  Precision precision)
     : function_(function),
       options_(checked(std::move(options), weights)),
-      gradients_(weights.parameters()),
+      gradients_(weights.parameters(), weights.device()),
       optimiser_(options_.optimiser, weights, gradients_, engine),
       request_{.mode = frontend::Mode::Train, .outputs = {"loss"}, .precision = precision},
       call_{.parameters = tensors_of(weights), .destinations = tensors_of(gradients_, "grad.")} {

@@ -44,16 +44,20 @@ void read(Element element, const std::byte* row, std::int64_t count, double* val
 }  // namespace
 
 Arrays evaluate(const std::shared_ptr<const Compiled>& compiled, const Feed& feed, Team& team) {
-  const Graph& graph = compiled->plan.graph;
-  const Point origin(graph.indices.size());
   Executable executable(compiled, team);
+  return evaluate(*compiled, executable, feed);
+}
+
+Arrays evaluate(const Compiled& compiled, Executable& executable, const Feed& feed) {
+  const Graph& graph = compiled.plan.graph;
+  const Point origin(graph.indices.size());
   executable.resize(feed.batch);
   // A result that depends on padding, or on anything else unwritten, then shows as NaN.
   executable.poison();
 
   std::vector<std::vector<std::byte>> dense;
   const auto place = [&](Side side, const std::string& name, Value value, const Shape& shape) {
-    if (compiled->plan.buffers.at(value).space != Buffer::Space::External)
+    if (compiled.plan.buffers.at(value).space != Buffer::Space::External)
       return executable.view(side, name);
     View view{dense.emplace_back(element_count(shape) * 4, std::byte{0xFF}).data()};
     for (int axis = 1; axis <= graph[value].type.rows.size(); ++axis)

@@ -23,6 +23,7 @@ namespace heed::runtime {
 struct View {
   std::byte* data = nullptr;
   std::vector<std::int64_t> strides;  // In bytes: the batch, then the other rows, ascending.
+  bool on_device = false;             // In the memory of the GPU that runs the program.
 
   // The features of one row: at<T>({example, position}).
   template <class T>
@@ -32,6 +33,17 @@ struct View {
     for (const std::int64_t coordinate : coordinates) row += coordinate * *stride++;
     return reinterpret_cast<T*>(row);
   }
+};
+
+// The bytes about its first element that an array takes up. Strides may be negative.
+struct Reach {
+  std::int64_t low = 0;
+  std::int64_t high = 0;  // To begin with, those of one element or row.
+
+  void extend(std::int64_t count, std::int64_t stride) {
+    (stride < 0 ? low : high) += (count - 1) * stride;
+  }
+  std::int64_t bytes() const { return high - low; }
 };
 
 // A user's input or parameter may have the name of an output, such as `loss`.
@@ -44,11 +56,17 @@ struct KernelProfile {
   Work work;
 };
 
+class Runner;
+
 // Use: bind once; prepare whenever parameters change; then for each batch resize, fill the inputs,
 // run, and read the outputs. The padding of inputs need not be filled.
+//
+// A program for a GPU is used in the same way. It copies views, and arrays that are bound on the
+// host, there and back. Work whose results stay on the device may go on after a call returns, but
+// always ends before that of the next begins.
 class Executable {
  public:
-  Executable(std::shared_ptr<const ir::Compiled> compiled, Team& team);
+  Executable(const std::shared_ptr<const ir::Compiled>& compiled, Team& team);
   ~Executable();
   Executable(Executable&&) noexcept;
   Executable& operator=(Executable&&) noexcept;
@@ -77,7 +95,13 @@ class Executable {
   // Throws UserError for an id outside its table. With a stepped index, runs what precedes the
   // steps; with late inputs, all that does not need them. Random draws are those of a batch in
   // which these examples start at `first_example`.
-  void run(std::uint64_t key = 0, std::int64_t first_example = 0);
+  void run(std::uint64_t key = 0, std::int64_t first_example = 0) {
+    start(key, first_example);
+    finish();
+  }
+  // The two halves of `run`, between which a GPU can be given more to do.
+  void start(std::uint64_t key = 0, std::int64_t first_example = 0);
+  void finish();
   // Runs the rest, once for each `run`, when the late inputs are there.
   void resume();
   // Whether it is `resume` that writes this output.
@@ -96,18 +120,24 @@ class Executable {
   // The example needs no steps after `position`.
   void retire(std::int64_t example, std::int64_t position);
 
+  // A GPU sends an output with rows to the host after every run or step, unless it is deferred. Its
+  // view is then stale until it is fetched, which costs nothing the second time.
+  void defer(const std::string& output);
+  void fetch(const std::string& output);
+
   // Fills the arena with NaN, so that tests catch a read of anything that was not written.
   void poison();
   // Starts to time each kernel. The figures go on growing as the program runs, and outlive it.
   std::shared_ptr<const std::vector<KernelProfile>> start_profile();
 
  private:
-  class State;
-  explicit Executable(std::unique_ptr<State> state);
-  std::unique_ptr<State> state_;
+  explicit Executable(std::unique_ptr<Runner> runner);
+  std::unique_ptr<Runner> runner_;
 };
 
 // Runs a program once, every step of it, and returns its outputs.
 Arrays evaluate(const std::shared_ptr<const ir::Compiled>& compiled, const Feed& feed, Team& team);
+// The same, for `compiled`'s executable, which may have run before.
+Arrays evaluate(const ir::Compiled& compiled, Executable& executable, const Feed& feed);
 
 }  // namespace heed::runtime

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/search/search.h"
-
 namespace heed::runtime {
 namespace {
 
@@ -55,6 +53,7 @@ Network::Network(const Reading& reading, ir::Graph graph, Executable executable)
                         graph_.stepped && type.rows.has(*graph_.stepped)});
   }
   alignment_ = find_alignment(graph_, codec());
+  if (executable_.has(Side::Output, kShortlist)) executable_.defer(kLogProbabilities);
 }
 
 void Network::start(std::span<const Example> examples, int width, int steps) {
@@ -69,6 +68,10 @@ void Network::start(std::span<const Example> examples, int width, int steps) {
   executable_.run();
   log_probabilities_ = executable_.view(Side::Output, kLogProbabilities);
   if (executable_.has(Side::Output, kPeaks)) peaks_ = executable_.view(Side::Output, kPeaks);
+  if (executable_.has(Side::Output, kShortlist)) {
+    shortlist_ = executable_.view(Side::Output, kShortlist);
+    shortlist_runs_ = executable_.view(Side::Output, kShortlistRuns);
+  }
   for (Watch& watch : watches_) watch.history.clear();
   if (!graph_.stepped) record(0);
 }
@@ -86,7 +89,8 @@ void Network::step(std::int64_t position, std::span<const std::int32_t> parents,
   record(position);
 }
 
-std::span<const float> Network::log_probabilities(std::int64_t row, std::int64_t position) const {
+std::span<const float> Network::log_probabilities(std::int64_t row, std::int64_t position) {
+  if (has_shortlist()) executable_.fetch(kLogProbabilities);
   const View& view = log_probabilities_;
   const float* values = graph_.stepped ? view.at<float>({row / width_, position, row % width_})
                         : position > 0 ? view.at<float>({row, position})
@@ -98,6 +102,20 @@ std::span<const float> Network::peaks(std::int64_t row) const {
   if (peaks_.data == nullptr) return {};
   return {peaks_.at<float>({row / width_, 0, row % width_}),
           static_cast<std::size_t>(classes_ / search::kTokensPerPeak)};
+}
+
+search::Shortlist Network::shortlist(std::int64_t row) const {
+  constexpr std::int64_t kRun = search::kTokensPerPeak;
+  const float* values = shortlist_.at<float>({row / width_, 0, row % width_});
+  const float* numbers = shortlist_runs_.at<float>({row / width_, 0, row % width_});
+  search::Shortlist list;
+  for (std::int64_t i = 0; i < kShortlistSize; ++i, values += kRun)
+    list.runs.push_back({static_cast<text::Id>(numbers[i] * kRun), {values, kRun}});
+  list.rest = std::ranges::max(list.runs.back().log_probabilities);
+  std::ranges::sort(list.runs, {}, &search::Shortlist::Run::first);
+  list.runs.push_back({static_cast<text::Id>(classes_ / kRun * kRun),
+                       {values, static_cast<std::size_t>(classes_ % kRun)}});
+  return list;
 }
 
 void Network::record(std::int64_t position) {

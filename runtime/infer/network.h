@@ -12,12 +12,16 @@
 #include "runtime/model/dataset.h"
 #include "runtime/model/engine.h"
 #include "runtime/model/run_directory.h"
+#include "runtime/search/search.h"
 
 namespace heed::runtime {
 
 // The outputs of a prediction graph.
 inline constexpr const char* kLogProbabilities = "log_probabilities";
 inline constexpr const char* kPeaks = "peaks";
+inline constexpr const char* kShortlist = "shortlist";  // Its runs, and then the last, short one.
+inline constexpr const char* kShortlistRuns = "shortlist_runs";  // Their numbers, best first.
+inline constexpr std::int64_t kShortlistSize = 8;
 inline constexpr std::string_view kWatchPrefix = "watch.";
 
 // One array; or, for a value within `generate`, one for each step.
@@ -71,9 +75,11 @@ class Network {
     executable_.retire(example, position);
   }
 
-  std::span<const float> log_probabilities(std::int64_t row, std::int64_t position) const;
-  // Of the latest step; see search::Distribution.
+  std::span<const float> log_probabilities(std::int64_t row, std::int64_t position);
+  // Of the latest step; see search::Distribution and search::Shortlist.
   std::span<const float> peaks(std::int64_t row) const;
+  bool has_shortlist() const { return shortlist_.data != nullptr; }
+  search::Shortlist shortlist(std::int64_t row) const;
   // For a hypothesis that was in rows[t] at step t.
   Watches watched(std::span<const std::int32_t> rows) const;
   const std::optional<std::string>& alignment() const { return alignment_; }
@@ -99,6 +105,8 @@ class Network {
   std::int64_t width_ = 1;
   View log_probabilities_;
   View peaks_;
+  View shortlist_;
+  View shortlist_runs_;
 };
 
 }  // namespace heed::runtime

@@ -34,10 +34,40 @@ std::vector<std::string> late_watches(const ir::Graph& graph) {
   return names;
 }
 
+// A run's rank is the number of runs that come before it: all pairs are compared at once, where
+// taking the best in turn would leave a GPU idle.
+void add_shortlist(ir::Builder& b, ir::Value scores, ir::Value grouped, ir::Value peaks) {
+  using enum ir::Function;
+  const std::int64_t runs = b.type(peaks).shape[0];
+  const auto pairs = [&](ir::Value x, const char* label) {
+    return b.broadcast(x, label, "ij", {runs, runs});
+  };
+  const ir::Value numbers = b.iota(runs);
+  const ir::Value precedes =
+      b.select(b.map(Less, {pairs(numbers, "j"), pairs(numbers, "i")}),
+               b.map(LessEqual, {pairs(peaks, "i"), pairs(peaks, "j")}),
+               b.map(Less, {pairs(peaks, "i"), pairs(peaks, "j")}));
+  const ir::Shape shape{kShortlistSize, runs};
+  const ir::Value has_rank = b.equal(b.broadcast(b.sum(precedes, "ij", "i"), "j", "ij", shape),
+                                     b.broadcast(b.iota(kShortlistSize), "i", "ij", shape));
+  const ir::Value best = b.reduce(ir::op::Reduce::Kind::Max,
+                                  b.mul(has_rank, b.broadcast(numbers, "j", "ij", shape)), "ij", "i", {});
+  std::vector<ir::Value> parts;
+  for (std::int64_t rank = 0; rank < kShortlistSize; ++rank) {
+    const ir::Value number = b.reshape(b.slice(best, 0, rank, 1), {});
+    parts.push_back(b.gather(grouped, b.convert(number, ir::Element::I32)));
+  }
+  const std::int64_t whole = runs * search::kTokensPerPeak;
+  if (const std::int64_t rest = b.type(scores).shape[0] - whole; rest > 0)
+    parts.push_back(b.slice(scores, 0, whole, rest));
+  b.graph().outputs.push_back({kShortlistRuns, best});
+  b.graph().outputs.push_back({kShortlist, b.name(b.concat(parts, 0), kShortlist)});
+}
+
 }  // namespace
 
 // Normalises the logits in compiled code, so that search has only to compare them.
-ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watched) {
+ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watched, bool for_gpu) {
   if (!run.codec.target()) {
     throw UserError(fmt::format("`{}` is a loss alone, so it predicts nothing; use `heed score`",
                                 run.interface().name));
@@ -56,9 +86,11 @@ ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watch
   if (const std::int64_t runs = builder.type(logits).shape[0] / search::kTokensPerPeak; runs > 0) {
     const ir::Value whole = builder.slice(normalised, 0, 0, runs * search::kTokensPerPeak);
     const ir::Value grouped = builder.reshape(whole, {runs, search::kTokensPerPeak});
-    graph.outputs.push_back(
-        {kPeaks,
-         builder.name(builder.reduce(ir::op::Reduce::Kind::Max, grouped, "ij", "i", {}), kPeaks)});
+    const ir::Value peaks =
+        builder.name(builder.reduce(ir::op::Reduce::Kind::Max, grouped, "ij", "i", {}), kPeaks);
+    graph.outputs.push_back({kPeaks, peaks});
+    if (for_gpu && graph.stepped && runs > kShortlistSize)
+      add_shortlist(builder, normalised, grouped, peaks);
   }
   graph.outputs.push_back({kLogProbabilities, normalised});
   return graph;
@@ -79,7 +111,7 @@ std::optional<std::string> alignment_watch(const Run& run) {
 
 Network compile_network(const Run& run, const Weights& weights, Engine& engine,
                         const std::vector<std::string>& watched) {
-  ir::Graph graph = prediction_graph(run, watched);
+  ir::Graph graph = prediction_graph(run, watched, engine.options().gpu.has_value());
   Executable executable =
       engine.build(graph, [](CompileOptions& options) { options.beams = true; });
   weights.bind(executable);

@@ -10,7 +10,8 @@
 namespace heed::runtime {
 
 // Throws UserError if the model predicts nothing, or does not watch one of the names.
-ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watched);
+ir::Graph prediction_graph(const Run& run, const std::vector<std::string>& watched,
+                           bool for_gpu = false);
 
 // See find_alignment.
 std::optional<std::string> alignment_watch(const Run& run);

@@ -223,7 +223,7 @@ void Predictor::generate(std::span<const Job> jobs, const Poll& poll) {
   for (const Job& job : jobs) requests.push_back(job.request);
   const int longest = std::ranges::max(requests, {}, &search::Request::max_length).max_length;
   start(jobs, options_.search.width(), longest + 1);
-  const search::Decoder decoder{[&](std::int64_t position, auto parents, auto previous) {
+  search::Decoder decoder{[&](std::int64_t position, auto parents, auto previous) {
                                   if (poll) poll();
                                   for (Network& network : networks_)
                                     network.step(position, parents, previous);
@@ -241,6 +241,8 @@ void Predictor::generate(std::span<const Job> jobs, const Poll& poll) {
                                   for (Network& network : networks_)
                                     network.use_beams(example, rows);
                                 }};
+  if (networks_.size() == 1 && networks_[0].has_shortlist())
+    decoder.shortlist = [&](std::int32_t row) { return networks_[0].shortlist(row); };
   const auto results = search::run(decoder, requests, options_.search);
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     Answer& answer = *jobs[i].answer;

@@ -22,6 +22,9 @@ class Engine {
   Team& team() { return team_; }
   const CompileOptions& options() const { return options_; }
 
+  // Null for the processor.
+  const cuda::Device* device() const { return find_device(options_); }
+
   // `adjust` may change the options for this one program.
   Executable build(const ir::Graph& graph,
                    const std::function<void(CompileOptions&)>& adjust = {}) {

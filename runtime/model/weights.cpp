@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::int64_t kAlignment = 16;  // Floats in a cache line.
 constexpr std::int64_t kRowFloats = 1024;
+constexpr const char* kWhat = "a copy of the parameters";
 
 double draw(const frontend::Initialiser& from, Random& random) {
   using Kind = frontend::Initialiser::Kind;
@@ -22,7 +23,7 @@ double draw(const frontend::Initialiser& from, Random& random) {
 
 }  // namespace
 
-Weights::Weights(Parameters parameters)
+Weights::Weights(Parameters parameters, const cuda::Device* device)
     : parameters_(std::move(parameters)), offsets_(parameters_.size()) {
   std::int64_t floats = 0;
   for (const bool frozen : {false, true}) {
@@ -34,6 +35,33 @@ Weights::Weights(Parameters parameters)
     if (!frozen) trained_floats_ = floats = std::max(ir::round_up(floats, kRowFloats), kRowFloats);
   }
   memory_ = Memory(floats * sizeof(float));
+  if (device == nullptr) return;
+  resident_ = cuda::Allocation(*device, memory_.size(), kWhat);
+  device_ = device;
+  device_->fill(resident_.data(), std::byte{0}, resident_.size());
+}
+
+void Weights::move_to(const cuda::Device* device) {
+  if (device == nullptr) return;
+  download();
+  resident_ = cuda::Allocation(*device, memory_.size(), kWhat);
+  device_ = device;
+  upload();
+}
+
+void Weights::upload() const {
+  if (device_ != nullptr) device_->upload(resident_.data(), memory_.data(), memory_.size());
+}
+
+void Weights::download() const {
+  if (device_ == nullptr) return;
+  device_->download(memory_.data(), resident_.data(), memory_.size());
+  device_->wait();
+}
+
+View Weights::view(std::int64_t first) const {
+  std::byte* start = device_ != nullptr ? resident_.data() : memory_.data();
+  return {start + first * sizeof(float), {}, device_ != nullptr};
 }
 
 std::span<float> Weights::values(std::size_t parameter) const {
@@ -56,7 +84,7 @@ void Weights::assign(const Weights& other) { std::ranges::copy(other.memory_.flo
 
 void Weights::bind(Executable& executable, Side side, const std::string& prefix) const {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    executable.bind(side, prefix + parameters_[i].name, values(i).data());
+    executable.bind(side, prefix + parameters_[i].name, view_of(i));
   }
 }
 

@@ -10,6 +10,7 @@
 #include "frontend/frontend.h"
 #include "runtime/core/executable.h"
 #include "runtime/core/memory.h"
+#include "runtime/cuda/device.h"
 #include "runtime/io/safetensors.h"
 
 namespace heed::runtime {
@@ -20,8 +21,18 @@ using Parameters = std::vector<frontend::Parameter>;
 // as one matrix whatever the model.
 class Weights {
  public:
-  // All zero.
-  explicit Weights(Parameters parameters);
+  // All zero. With a device, programs use a copy that lies there, and all else here is about the host's.
+  explicit Weights(Parameters parameters, const cuda::Device* device = nullptr);
+
+  const cuda::Device* device() const { return device_; }
+  // From now on. A null device changes nothing.
+  void move_to(const cuda::Device* device);
+  // Make one copy equal to the other. Without a device they do nothing.
+  void upload() const;
+  void download() const;
+  // As programs see the block, from the float `first` on.
+  View view(std::int64_t first) const;
+  View view_of(std::size_t parameter) const { return view(offsets_[parameter]); }
 
   const Parameters& parameters() const { return parameters_; }
   std::span<float> values(std::size_t parameter) const;
@@ -47,6 +58,8 @@ class Weights {
   std::vector<std::int64_t> offsets_;
   std::int64_t trained_floats_ = 0;
   Memory memory_;
+  const cuda::Device* device_ = nullptr;
+  cuda::Allocation resident_;
 };
 
 std::int64_t parameter_count(const Parameters& parameters);

@@ -47,11 +47,11 @@ class Search {
   void advance(const Decoder& decoder, std::span<std::int32_t> parents, std::span<Id> previous) {
     std::vector<Candidate> chosen;
     for (int parent = 0; parent < std::ssize(live_); ++parent) {
-      const Distribution distribution = decoder.next(first_row_ + parent);
+      const std::int32_t row = first_row_ + parent;
       if (options_.sample) {
-        draw(parent, distribution.log_probabilities, chosen);
-      } else {
-        keep_best(parent, distribution, chosen);
+        draw(parent, decoder.next(row).log_probabilities, chosen);
+      } else if (!decoder.shortlist || !keep_best(parent, decoder.shortlist(row), chosen)) {
+        keep_best(parent, decoder.next(row), chosen);
       }
     }
     std::vector<Hypothesis> next;
@@ -108,21 +108,38 @@ class Search {
     return true;
   }
 
+  bool can_enter(int parent, float value, const std::vector<Candidate>& best) const {
+    return std::ssize(best) < options_.beam
+               ? value > kImpossible
+               : live_[parent].log_probability + value > best.back().log_probability;
+  }
+
+  void offer_run(int parent, const Shortlist::Run& run, std::vector<Candidate>& best) const {
+    for (Id token = run.first; const float value : run.log_probabilities) {
+      if (can_enter(parent, value, best) && may_follow(live_[parent].ids, token))
+        offer(best, {live_[parent].log_probability + value, parent, token}, options_.beam);
+      ++token;
+    }
+  }
+
   void keep_best(int parent, const Distribution& distribution, std::vector<Candidate>& best) const {
     const auto& [values, peaks] = distribution;
-    const double base = live_[parent].log_probability;
-    const auto can_enter = [&](float value) {
-      return std::ssize(best) < options_.beam ? value > kImpossible
-                                              : base + value > best.back().log_probability;
-    };
     for (std::int64_t run = 0; run * kTokensPerPeak < std::ssize(values); ++run) {
-      if (run < std::ssize(peaks) && !can_enter(peaks[run])) continue;
-      const std::int64_t end = std::min((run + 1) * kTokensPerPeak, std::ssize(values));
-      for (auto token = static_cast<Id>(run * kTokensPerPeak); token < end; ++token) {
-        if (can_enter(values[token]) && may_follow(live_[parent].ids, token))
-          offer(best, {base + values[token], parent, token}, options_.beam);
-      }
+      if (run < std::ssize(peaks) && !can_enter(parent, peaks[run], best)) continue;
+      const auto first = static_cast<Id>(run * kTokensPerPeak);
+      const std::int64_t count = std::min(kTokensPerPeak, std::ssize(values) - first);
+      offer_run(parent, {first, values.subspan(first, count)}, best);
     }
+  }
+
+  // Returns false, and changes nothing, if a token that is not listed could enter or tie.
+  bool keep_best(int parent, const Shortlist& list, std::vector<Candidate>& best) const {
+    std::vector<Candidate> tried = best;
+    for (const Shortlist::Run& run : list.runs) offer_run(parent, run, tried);
+    const bool settled = std::ssize(tried) == options_.beam &&
+                         live_[parent].log_probability + list.rest < tried.back().log_probability;
+    if (settled) best = std::move(tried);
+    return settled;
   }
 
   void draw(int parent, std::span<const float> values, std::vector<Candidate>& chosen) {

@@ -52,6 +52,16 @@ struct Distribution {
   std::span<const float> peaks;
 };
 
+// A row's few likeliest runs, which are all that a GPU sends unless search asks for more.
+struct Shortlist {
+  struct Run {
+    text::Id first = 0;
+    std::span<const float> log_probabilities;
+  };
+  std::vector<Run> runs;  // In the order of their tokens.
+  float rest = 0;         // No other token has more.
+};
+
 // Request r owns the rows [r * width, (r + 1) * width), its beams, which start equal.
 struct Decoder {
   // Gives row i the state of its request's beam parents[i], then runs one position with
@@ -65,6 +75,8 @@ struct Decoder {
   std::function<void(std::int64_t request, std::int64_t position)> retire;
   // If set, it is told before each step how many of the request's rows, from its first, are wanted.
   std::function<void(std::int64_t request, std::int32_t rows)> use_rows;
+  // If set, beam search tries this before `next`.
+  std::function<Shortlist(std::int32_t row)> shortlist;
 };
 
 // For each request, up to n_best hypotheses, the best first. They do not depend on the other

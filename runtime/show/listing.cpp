@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/backend.h"
+#include "backend/cuda/cuda.h"
 #include "runtime/inspect/diff.h"
 #include "runtime/show/dot.h"
 #include "runtime/show/labels.h"
@@ -38,9 +39,9 @@ std::string annotated(const Stage& stage, const Sources& sources) {
 }  // namespace
 
 Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
-                      const runtime::CompileOptions& how) {
+                      runtime::CompileOptions how) {
   if (options.needs_plan() && !options.after.empty() && options.after != runtime::kLastStage)
-    throw UserError("--after shows a graph; loops, llvm, asm and html come after the last pass");
+    throw UserError("--after shows a graph; loops, llvm, asm, ptx and html come after the last pass");
   const auto known = runtime::known_stages();
   std::string last = options.needs_plan() ? runtime::kLastStage : options.after;
   for (auto stage = known.rbegin() + 1; last.empty(); ++stage) {
@@ -48,6 +49,7 @@ Stages stages_to_list(const frontend::Model& model, const ListingOptions& option
         std::ranges::count(options.disabled, stage->first) == 0)
       last = stage->first;
   }
+  if (options.emit == Emit::Ptx) how.gpu = 0;
   return runtime::compile_stages(model, options.mode, how, options.disabled, last);
 }
 
@@ -61,6 +63,12 @@ std::string listing(const Stages& stages, const ListingOptions& options, const s
   if (emit == Emit::Llvm) return backend::llvm_text(last.program, backend::find_target(cpu));
   if (emit == Emit::Assembly)
     return backend::assembly_text(last.program, backend::find_target(cpu));
+  if (emit == Emit::Ptx) {
+    ir::Plan plan = last.program;
+    return backend::cuda::generate(plan, backend::cuda::typical_gpu(options.architecture),
+                                   {.library = options.mode == frontend::Mode::Train})
+        .modules[0];
+  }
   if (emit == Emit::Html) {
     require(model != nullptr, "a page needs its model");
     return ir_page(*model, options.mode, stages, cpu);

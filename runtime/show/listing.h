@@ -9,13 +9,14 @@
 
 namespace heed::show {
 
-enum class Emit : std::uint8_t { Graph, Loops, Llvm, Assembly, Dot, Html };
+enum class Emit : std::uint8_t { Graph, Loops, Llvm, Assembly, Ptx, Dot, Html };
 
 struct ListingOptions {
   frontend::Mode mode = frontend::Mode::Train;
   Emit emit = Emit::Graph;
   std::string after;
   std::vector<std::string> disabled;
+  std::string architecture = "sm_90";  // Of the PTX.
   bool all = false;
   bool diff = false;
   bool source = false;
@@ -25,7 +26,7 @@ struct ListingOptions {
 
 // Compiles as far as the listing needs. These throw UserError for options that do not go together.
 runtime::Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
-                               const runtime::CompileOptions& how);
+                               runtime::CompileOptions how);
 // Without a model there are no source lines, and no page.
 std::string listing(const runtime::Stages& stages, const ListingOptions& options,
                     const std::string& cpu, const frontend::Model* model = nullptr);

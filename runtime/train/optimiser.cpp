@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "ir/builder.h"
@@ -24,9 +25,11 @@ class BlockGraph : public ir::Builder {
   Value scalar(const std::string& name) { return input(name, {}); }
   Value times(double factor, Value x) { return mul(constant(factor), x); }
   Value replace(const std::string& block, Value value) {
-    graph().outputs.push_back({block, value});
+    graph().outputs.push_back({block, wanted_ ? select(*wanted_, value, this->block(block)) : value});
     return value;
   }
+  // From here on, blocks are replaced only if the scalar is not 0.
+  void only_if(Value wanted) { wanted_ = wanted; }
   // Moves a block a part of the way to `x`.
   Value follow(const std::string& name, Value x, double decay) {
     return replace(name, add(times(decay, block(name)), times(1 - decay, x)));
@@ -34,6 +37,7 @@ class BlockGraph : public ir::Builder {
 
  private:
   ir::Shape shape_;
+  std::optional<Value> wanted_;
 };
 
 // In two stages, so that the rows are summed in parallel.
@@ -54,13 +58,27 @@ Value adam_direction(BlockGraph& b, Value gradient, const OptimiserOptions& opti
                b.add(spread, b.constant(options.epsilon)));
 }
 
+// What the gradients are multiplied by, clipping included.
+Value clipped_scale(BlockGraph& b, double clip) {
+  const Value scale = b.scalar("scale");
+  const Value norm = b.mul(scale, b.map(ir::Function::Sqrt, {b.scalar("squared_norm")}));
+  const auto is_finite = [&](Value x) {
+    return b.map(ir::Function::Less, {b.map(ir::Function::Abs, {x}),
+                                      b.constant(std::numeric_limits<double>::infinity())});
+  };
+  b.only_if(b.mul(is_finite(norm), is_finite(b.scalar("loss"))));
+  if (clip <= 0) return scale;
+  const Value share = b.div(b.constant(clip), b.add(norm, b.constant(1e-6)));
+  return b.mul(scale, b.map(ir::Function::Min, {share, b.constant(1)}));
+}
+
 ir::Graph update_graph(const OptimiserOptions& options, const ir::Shape& shape) {
   ir::Graph graph;
   BlockGraph b(graph, shape);
   const Value weights = b.block("weights");
   const bool decoupled = options.kind == Kind::AdamW;
   const double decay = options.weight_decay.value_or(decoupled ? 0.01 : 0);
-  Value direction = b.mul(b.block("gradients"), b.scalar("scale"));
+  Value direction = b.mul(b.block("gradients"), clipped_scale(b, options.clip));
   if (decay > 0 && !decoupled) direction = b.add(direction, b.times(decay, weights));
   if (options.kind != Kind::Sgd) {
     direction = adam_direction(b, direction, options);
@@ -97,34 +115,41 @@ ir::Graph sum_graph(std::size_t parts, const ir::Shape& shape) {
 
 BlockProgram::BlockProgram(const std::function<ir::Graph(const ir::Shape&)>& graph_for,
                            const Pieces& pieces, Engine& engine) {
-  const auto exact = [](CompileOptions& options) { options.precision = Precision::F32; };
+  const auto exact = [](CompileOptions& options) {
+    options.precision = Precision::F32;
+    options.check_gpu = false;
+  };
+  // A GPU is checked on a few rows, since all of them would take many times the model's memory.
+  if (engine.device() != nullptr) compile(graph_for({8, pieces[0].shape[1]}), engine.options());
   for (const Piece& piece : pieces) {
     const std::size_t size = ir::element_count(piece.shape);
     if (executables_.contains(size)) continue;
     const ir::Graph graph = graph_for(piece.shape);
     Executable& executable = executables_.emplace(size, engine.build(graph, exact)).first->second;
-    const auto provide = [&](Side side, const std::string& name, const ir::Node& node) {
-      if (!node.type.shape.empty()) return;
-      executable.bind(side, name, scalars_.try_emplace(name, sizeof(float)).first->second.data());
+    const auto provide = [&](const std::string& name, const ir::Node& node) {
+      if (node.type.shape.empty()) scalars_.try_emplace(name, sizeof(float));
     };
     for (const ir::Node& node : graph.nodes) {
-      if (const auto* input = node.as<ir::op::Input>()) provide(Side::Input, input->name, node);
+      if (const auto* input = node.as<ir::op::Input>()) provide(input->name, node);
     }
     for (const ir::Output& output : graph.outputs)
-      provide(Side::Output, output.name, graph[output.value]);
+      provide(output.name, graph[output.value]);
     executable.resize({});
   }
 }
 
-void BlockProgram::run(const Arrays& arrays, const std::map<std::string, double>& scalars) {
-  Executable& executable = executables_.at(arrays.begin()->second.size());
-  for (const auto& [name, array] : arrays) {
-    executable.bind(Side::Input, name, array.data());
-    executable.bind(Side::Output, name, array.data());
-  }
+void BlockProgram::run(std::size_t floats, const Arrays& arrays,
+                       const std::map<std::string, double>& scalars) {
+  Executable& executable = executables_.at(floats);
+  const auto bind = [&](const std::string& name, const View& array) {
+    executable.bind(Side::Input, name, array);
+    executable.bind(Side::Output, name, array);
+  };
   for (auto& [name, cell] : scalars_) {
     if (scalars.contains(name)) cell.floats()[0] = static_cast<float>(scalars.at(name));
+    bind(name, {cell.data()});
   }
+  for (const auto& [name, array] : arrays) bind(name, array);
   executable.run();
 }
 
@@ -132,15 +157,15 @@ Optimiser::Optimiser(const OptimiserOptions& options, const Weights& weights,
                      const Weights& gradients, Engine& engine, Pieces pieces)
     : options_(options),
       pieces_(std::move(pieces)),
-      weights_(weights.data()),
-      gradients_(gradients.data()),
+      weights_(weights),
+      gradients_(gradients),
       norm_(norm_graph, pieces_, engine),
       update_(std::bind_front(update_graph, options), pieces_, engine) {
   if (options.kind != Kind::Sgd) {
-    state_.emplace("first_moment", weights.parameters());
-    state_.emplace("second_moment", weights.parameters());
+    state_.try_emplace("first_moment", weights.parameters(), weights.device());
+    state_.try_emplace("second_moment", weights.parameters(), weights.device());
   } else if (options.momentum > 0) {
-    state_.emplace("momentum", weights.parameters());
+    state_.try_emplace("momentum", weights.parameters(), weights.device());
   }
 }
 
@@ -153,27 +178,41 @@ bool Optimiser::update(double scale, double rate, std::int64_t count) {
 }
 
 double Optimiser::squared_norm(const Piece& piece) {
-  norm_.run({{"gradients", piece.of(gradients_)}});
+  norm_.run(piece.floats(), {{"gradients", gradients_.view(piece.first)}});
   return norm_.result("squared_norm");
 }
 
 void Optimiser::update(const Piece& piece, double squared_norm, double scale, double rate,
                        std::int64_t count) {
-  const double norm = scale * std::sqrt(squared_norm);
-  if (options_.clip > 0) scale *= std::min(1.0, options_.clip / (norm + 1e-6));
-  BlockProgram::Arrays arrays{{"weights", piece.of(weights_)}, {"gradients", piece.of(gradients_)}};
-  for (const auto& [name, block] : state_) arrays[name] = piece.of(block.data());
-  update_.run(arrays,
-              {{"scale", scale},
-               {"rate", rate},
-               {"first_correction", 1 / (1 - std::pow(options_.betas[0], count))},
-               {"second_correction", 1 / std::sqrt(1 - std::pow(options_.betas[1], count))}});
+  apply(piece, {}, {{"squared_norm", squared_norm}, {"loss", 0}, {"scale", scale}, {"rate", rate}},
+        count);
+}
+
+void Optimiser::measure(const View& squared_norm) {
+  require(pieces_.size() == 1, "a norm in several pieces is summed by the host");
+  norm_.run(pieces_[0].floats(), {{"gradients", gradients_.view(0)}, {"squared_norm", squared_norm}});
+}
+
+void Optimiser::update(const View& squared_norm, const View& loss, double scale, double rate,
+                       std::int64_t count) {
+  apply(pieces_[0], {{"squared_norm", squared_norm}, {"loss", loss}},
+        {{"scale", scale}, {"rate", rate}}, count);
+}
+
+void Optimiser::apply(const Piece& piece, BlockProgram::Arrays arrays,
+                      std::map<std::string, double> scalars, std::int64_t count) {
+  arrays["weights"] = weights_.view(piece.first);
+  arrays["gradients"] = gradients_.view(piece.first);
+  for (const auto& [name, block] : state_) arrays[name] = block.view(piece.first);
+  scalars["first_correction"] = 1 / (1 - std::pow(options_.betas[0], count));
+  scalars["second_correction"] = 1 / std::sqrt(1 - std::pow(options_.betas[1], count));
+  update_.run(piece.floats(), arrays, scalars);
 }
 
 Blend::Blend(const Weights& total, const Weights& part, Engine& engine, Pieces pieces)
     : pieces_(std::move(pieces)),
-      total_(total.data()),
-      part_(part.data()),
+      total_(total),
+      part_(part),
       program_(blend_graph, pieces_, engine) {}
 
 void Blend::operator()(double keep, double add) {
@@ -181,7 +220,7 @@ void Blend::operator()(double keep, double add) {
 }
 
 void Blend::operator()(const Piece& piece, double keep, double add) {
-  program_.run({{"total", piece.of(total_)}, {"part", piece.of(part_)}},
+  program_.run(piece.floats(), {{"total", total_.view(piece.first)}, {"part", part_.view(piece.first)}},
                {{"keep", keep}, {"add", add}});
 }
 
@@ -189,9 +228,10 @@ Sum::Sum(std::size_t parts, const Pieces& pieces, Engine& engine)
     : program_(std::bind_front(sum_graph, parts), pieces, engine) {}
 
 void Sum::operator()(std::span<float> total, const std::vector<std::span<float>>& parts) {
-  BlockProgram::Arrays arrays{{"total", total}};
-  for (std::size_t i = 0; i < parts.size(); ++i) arrays[part_name(i)] = parts[i];
-  program_.run(arrays);
+  const auto view = [](std::span<float> array) { return View{std::as_writable_bytes(array).data()}; };
+  BlockProgram::Arrays arrays{{"total", view(total)}};
+  for (std::size_t i = 0; i < parts.size(); ++i) arrays[part_name(i)] = view(parts[i]);
+  program_.run(total.size(), arrays);
 }
 
 }  // namespace heed::runtime

@@ -18,14 +18,15 @@ namespace heed::runtime {
 // A program whose inputs are pieces of blocks, which it updates in place, and a few scalars.
 class BlockProgram {
  public:
-  using Arrays = std::map<std::string, std::span<float>>;
+  using Arrays = std::map<std::string, View>;
 
   // Compiles once for each shape among the pieces.
   BlockProgram(const std::function<ir::Graph(const ir::Shape&)>& graph_for, const Pieces& pieces,
                Engine& engine);
 
-  // Each array is the input of its name, and the output that replaces it.
-  void run(const Arrays& arrays, const std::map<std::string, double>& scalars = {});
+  // Each array is the input of its name, and the output that replaces it. Those that are not
+  // scalars have `floats` elements.
+  void run(std::size_t floats, const Arrays& arrays, const std::map<std::string, double>& scalars = {});
   // A scalar output of the latest run.
   double result(const std::string& name) const { return scalars_.at(name).floats()[0]; }
 
@@ -53,14 +54,23 @@ class Optimiser {
   void update(const Piece& piece, double squared_norm, double scale, double rate,
               std::int64_t count);
 
+  // The same again, with the norm left where the program runs, so that a GPU need not wait for the
+  // host. The update changes nothing unless the norm, `scale` and `loss` are finite.
+  void measure(const View& squared_norm);
+  void update(const View& squared_norm, const View& loss, double scale, double rate,
+              std::int64_t count);
+
   // The moments, by name.
   std::map<std::string, Weights>& state() { return state_; }
 
  private:
+  void apply(const Piece& piece, BlockProgram::Arrays arrays, std::map<std::string, double> scalars,
+             std::int64_t count);
+
   OptimiserOptions options_;
   Pieces pieces_;
-  float* weights_;
-  float* gradients_;
+  const Weights& weights_;
+  const Weights& gradients_;
   std::map<std::string, Weights> state_;
   BlockProgram norm_;
   BlockProgram update_;
@@ -80,8 +90,8 @@ class Blend {
 
  private:
   Pieces pieces_;
-  float* total_;
-  float* part_;
+  const Weights& total_;
+  const Weights& part_;
   BlockProgram program_;
 };
 

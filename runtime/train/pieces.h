@@ -20,9 +20,8 @@ struct Piece {
   int owner = 0;
   int index = 0;  // Among all the pieces.
 
-  std::span<float> of(float* block) const {
-    return {block + first, static_cast<std::size_t>(ir::element_count(shape))};
-  }
+  std::size_t floats() const { return ir::element_count(shape); }
+  std::span<float> of(float* block) const { return {block + first, floats()}; }
 };
 
 using Pieces = std::vector<Piece>;

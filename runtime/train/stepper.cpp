@@ -17,6 +17,8 @@
 namespace heed::runtime {
 namespace {
 
+using Tally = Tallies::Name;
+
 Parameters with_frozen(Parameters parameters, const TrainOptions& options) {
   for (const std::size_t i : select_parameters(parameters, options.freeze, "--freeze")) {
     parameters[i].frozen = true;
@@ -28,10 +30,11 @@ Parameters with_frozen(Parameters parameters, const TrainOptions& options) {
 }
 
 std::optional<Weights> block_if(bool wanted, const Weights& like) {
-  return wanted ? std::optional<Weights>(like.parameters()) : std::nullopt;
+  return wanted ? std::optional<Weights>(std::in_place, like.parameters(), like.device()) : std::nullopt;
 }
 
 bool is_finite(const Weights& block) {
+  block.download();
   return std::ranges::all_of(std::span(block.data(), ir::element_count(block.trained_shape())),
                              [](float value) { return std::isfinite(value); });
 }
@@ -112,10 +115,11 @@ Stepper::Stepper(const Run& run, const TrainOptions& options, Engine& engine, Cl
     : run_(run),
       options_(options),
       cluster_(cluster),
-      weights_(with_frozen(run.interface().parameters, options)),
-      gradients_(weights_.parameters()),
+      weights_(with_frozen(run.interface().parameters, options), engine.device()),
+      gradients_(weights_.parameters(), weights_.device()),
       total_(block_if(options.accumulate > 1, weights_)),
       average_(block_if(options.average > 0, weights_)),
+      tallies_(weights_.device()),
       exchange_(summed(), cluster, engine),
       optimiser_(options.optimiser, weights_, summed(), engine, exchange_.own()) {
   if (total_) accumulate_.emplace(*total_, gradients_, engine, exchange_.pieces());
@@ -130,32 +134,42 @@ std::map<std::string, Weights*> Stepper::state() {
 }
 
 void Stepper::complete_model() {
+  model().download();
   if (average_) exchange_.publish(*average_);
 }
 
 void Stepper::complete_state() {
   for (const auto& [name, block] : state()) {
+    block->download();
     if (block != &weights_) exchange_.collect(*block);
   }
 }
 
 void Stepper::use(Executable program) {
+  if (!program_) {
+    for (const auto& [name, block] : state()) block->upload();
+  }
   program_ = std::move(program);
   weights_.bind(*program_);
   gradients_.bind(*program_, Side::Output, "grad.");
-  program_->bind(Side::Output, "loss", loss_.data());
-  program_->bind(Side::Output, "cross_entropy", cross_entropy_.data());
+  program_->bind(Side::Output, "loss", tallies_.view(Tally::Loss));
+  program_->bind(Side::Output, "cross_entropy", tallies_.view(Tally::CrossEntropy));
   program_->prepare();
   watch_.emplace(*program_, gradients_, exchange_.pieces());
 }
 
-// Returns the loss to report, which is NaN if the loss that is minimised is not finite.
+// NaN if the loss that is minimised is not finite.
+double Stepper::reported_loss() const {
+  if (!std::isfinite(tallies_.read(Tally::Loss))) return std::numeric_limits<double>::quiet_NaN();
+  return tallies_.read(run_.codec.target() ? Tally::CrossEntropy : Tally::Loss);
+}
+
 double Stepper::differentiate(std::span<const Example> examples, std::uint64_t key,
                               std::int64_t first_example) {
   load_batch(*program_, run_.codec.fields, examples);
   program_->run(key, first_example);
-  if (!std::isfinite(loss_.floats()[0])) return std::numeric_limits<double>::quiet_NaN();
-  return (run_.codec.target() ? cross_entropy_ : loss_).floats()[0];
+  tallies_.request();
+  return reported_loss();
 }
 
 double Stepper::differentiate_share(const Batch& batch) {
@@ -170,7 +184,8 @@ double Stepper::differentiate_share(const Batch& batch) {
 
 // Gradients are sums over tokens until the update divides by the whole step's, so each rank counts
 // for as many real tokens as it had.
-StepResult Stepper::step(std::span<const Batch> batches, double rate, std::int64_t count) {
+void Stepper::update_with_ranks(std::span<const Batch> batches, double rate, std::int64_t count,
+                                StepResult& result) {
   Totals own;
   exchange_.reduce([&] {
     for (const Batch& batch : batches) {
@@ -186,23 +201,53 @@ StepResult Stepper::step(std::span<const Batch> batches, double rate, std::int64
     own.squared_norm += optimiser_.squared_norm(piece);
   }
 
-  StepResult result;
   double squared_norm = 0;
   for (const Totals& totals : cluster_.gather(own)) {
     result.loss += totals.loss;
     squared_norm += totals.squared_norm;
   }
-  for (const Batch& batch : batches) {
-    for (const Example& example : batch.examples)
-      result.tokens += run_.codec.target_tokens(example);
-  }
-  result.applied = std::isfinite(result.loss) && std::isfinite(squared_norm);
-  if (!result.applied) return result;
+  result.applied = std::isfinite(result.loss) && squared_norm <= std::numeric_limits<float>::max();
+  if (!result.applied) return;
   exchange_.publish(weights_, [&](const Piece& piece) {
     optimiser_.update(piece, squared_norm, 1 / static_cast<double>(result.tokens), rate, count);
   });
   program_->prepare();
-  if (follow_) {
+}
+
+// The whole step is queued before the host waits for its loss, and the update then runs while the
+// host makes the next batch.
+void Stepper::update_on_device(std::span<const Batch> batches, double rate, std::int64_t count,
+                               StepResult& result) {
+  for (const Batch& batch : batches) {
+    if (&batch != &batches.back()) {
+      result.loss += differentiate(batch.examples, batch.key);
+    } else {
+      load_batch(*program_, run_.codec.fields, batch.examples);
+      program_->start(batch.key);
+    }
+    if (accumulate_) (*accumulate_)(&batch == batches.data() ? 0 : 1, 1);
+  }
+  optimiser_.measure(tallies_.view(Tally::SquaredNorm));
+  tallies_.request();
+  const double scale = std::isfinite(result.loss) ? 1 / static_cast<double>(result.tokens)
+                                                  : std::numeric_limits<double>::quiet_NaN();
+  optimiser_.update(tallies_.view(Tally::SquaredNorm), tallies_.view(Tally::Loss), scale, rate,
+                    count);
+  program_->prepare();
+  program_->finish();
+  result.loss += reported_loss();
+  result.applied = std::isfinite(result.loss) && std::isfinite(tallies_.read(Tally::SquaredNorm));
+}
+
+StepResult Stepper::step(std::span<const Batch> batches, double rate, std::int64_t count) {
+  StepResult result;
+  for (const Batch& batch : batches) {
+    for (const Example& example : batch.examples)
+      result.tokens += run_.codec.target_tokens(example);
+  }
+  weights_.device() != nullptr ? update_on_device(batches, rate, count, result)
+                               : update_with_ranks(batches, rate, count, result);
+  if (follow_ && result.applied) {
     // The decay starts low, so that the average soon forgets the initial weights.
     const auto age = static_cast<double>(count);
     const double decay = std::min(options_.average, (1 + age) / (10 + age));
@@ -219,6 +264,7 @@ std::string Stepper::explain(std::span<const Batch> batches, const ir::Graph& gr
         continue;
       Feed feed = to_feed(run_.codec.fields, example);
       feed.key = batch.key;
+      weights_.download();
       feed.arrays.merge(weights_.arrays());
       const auto culprit = find_non_finite(passes::unoptimised(graph, {.gradients = true}), feed);
       if (!culprit) return "a value leaves the range of f32, though float64 computes the step";

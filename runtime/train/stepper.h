@@ -11,6 +11,7 @@
 #include "runtime/model/run_directory.h"
 #include "runtime/train/exchange.h"
 #include "runtime/train/optimiser.h"
+#include "runtime/train/tallies.h"
 
 namespace heed::runtime {
 
@@ -45,7 +46,7 @@ class Stepper {
   // All that a checkpoint must hold, by name.
   std::map<std::string, Weights*> state();
   // A step keeps only the weights whole on every rank. These meetings make the model whole on every
-  // rank, and the state on the leader.
+  // rank, and the state on the leader. They also fetch them from a GPU.
   void complete_model();
   void complete_state();
 
@@ -60,7 +61,13 @@ class Stepper {
  private:
   double differentiate(std::span<const Example> examples, std::uint64_t key,
                        std::int64_t first_example = 0);
+  double reported_loss() const;
   double differentiate_share(const Batch& batch);
+  // Both set the result's loss, and whether it was applied.
+  void update_with_ranks(std::span<const Batch> batches, double rate, std::int64_t count,
+                         StepResult& result);
+  void update_on_device(std::span<const Batch> batches, double rate, std::int64_t count,
+                        StepResult& result);
   const Weights& summed() const { return total_ ? *total_ : gradients_; }
 
   const Run& run_;
@@ -70,8 +77,7 @@ class Stepper {
   Weights gradients_;
   std::optional<Weights> total_;
   std::optional<Weights> average_;
-  Memory loss_{sizeof(float)};
-  Memory cross_entropy_{sizeof(float)};
+  Tallies tallies_;
   Exchange exchange_;
   Optimiser optimiser_;
   std::optional<Blend> accumulate_;

@@ -120,8 +120,11 @@ void describe(const Run& run, const Note& note) {
 Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, const Monitor& monitor,
              Cluster& cluster) {
   check(options);
-  pass_options(
-      {.gradients = true, .precision = engine.options().precision, .cpu = engine.options().cpu});
+  CompileOptions how = engine.options();
+  how.gradients = true;
+  // These throw for what cannot be done, before the corpus is read.
+  pass_options(how);
+  engine.device();
   const io::Path folder = options.out;
   const io::FolderLock lock(folder);
   const bool resuming = claim(folder, options);
@@ -196,6 +199,8 @@ Outcome follow(const TrainOptions& options, Engine& engine, Monitor monitor, Clu
 
 Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine, const Monitor& monitor,
               Cluster& cluster) {
+  if (engine.options().gpu && cluster.size() > 1)
+    throw UserError("--device cuda trains on one GPU, and not under mpirun");
   require_agreement(cluster, spec, options, engine);
   return cluster.leads() ? lead(spec, options, engine, monitor, cluster)
                          : follow(options, engine, monitor, cluster);

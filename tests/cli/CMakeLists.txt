@@ -8,6 +8,6 @@ foreach(script ${scripts})
   add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-                       ENVIRONMENT "HEED=$<TARGET_FILE:heed>;HEED_SANITIZE=${HEED_SANITIZE};HEED_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache"
+                       ENVIRONMENT "HEED=$<TARGET_FILE:heed>;HEED_SANITIZE=${HEED_SANITIZE};LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/standin;HEED_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache"
                        SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
 endforeach()

@@ -3,71 +3,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
-#include <set>
 
-#include "frontend/frontend.h"
-#include "runtime/io/safetensors.h"
 #include "tests/frontend/engines.h"
+#include "tests/models/reference.h"
 
 namespace heed::test {
 namespace {
 
 using frontend::Mode;
-using runtime::Array;
-using runtime::Arrays;
 
 constexpr double kTolerance = 1e-4;
-const std::filesystem::path kRoot = HEED_SOURCE_DIR;
-const std::filesystem::path kFolder = kRoot / "tests/models/reference";
-
-Arrays with_prefix(const Arrays& arrays, const std::string& prefix) {
-  Arrays found;
-  for (const auto& [name, array] : arrays) {
-    if (name.starts_with(prefix)) found[name.substr(prefix.size())] = array;
-  }
-  return found;
-}
-
-// The axes are not set, so that they have to be found from the weights.
-frontend::Model load_model(const io::TensorFile& file) {
-  frontend::Settings settings;
-  settings.weight_shapes.emplace();
-  for (const auto& [name, array] : with_prefix(io::to_arrays(file), "weight.")) {
-    settings.weight_shapes->emplace(name, array.shape);
-  }
-  for (const auto& [name, value] : file.metadata) {
-    if (name == "fn") {
-      settings.function = value;
-    } else if (name != "spec") {
-      settings.overrides.emplace_back(name, value);
-    }
-  }
-  return {frontend::read_source(kRoot / file.metadata.at("spec")), settings};
-}
-
-struct Reference {
-  explicit Reference(const std::string& name)
-      : Reference(io::read_safetensors(kFolder / (name + ".safetensors"))) {}
-
-  explicit Reference(const io::TensorFile& file) : model(load_model(file)) {
-    const Arrays arrays = io::to_arrays(file);
-    expected = with_prefix(arrays, "output.");
-    feed.arrays = with_prefix(arrays, "weight.");
-    feed.arrays.merge(with_prefix(arrays, "input."));
-    feed.batch.lengths.resize(model.interface().lengths.size());
-    for (const frontend::Input& input : model.interface().inputs) {
-      if (input.lengths.empty()) continue;
-      const std::vector<double>& lengths = arrays.at("length." + input.name).values;
-      feed.batch.lengths[input.lengths[0]].assign(lengths.begin(), lengths.end());
-      feed.batch.size = std::ssize(lengths);
-    }
-  }
-
-  frontend::Model model;
-  runtime::Feed feed;
-  Arrays expected;
-};
 
 double norm(const std::vector<double>& values) {
   double total = 0;
@@ -84,26 +29,6 @@ void expect_close(const Arrays& got, const Arrays& expected, const std::string& 
   std::vector<double> difference = got.at(name).values;
   for (std::size_t i = 0; i < difference.size(); ++i) difference[i] -= wanted.values[i];
   EXPECT_LE(norm(difference), kTolerance * (norm(wanted.values) + floor)) << name;
-}
-
-// What the decoder reads at each step, if each choice is the reference's.
-Array previous_of(Array target) {
-  constexpr double kStartId = 2;
-  const std::int64_t steps = target.shape[1];
-  for (std::int64_t i = std::ssize(target.values) - 1; i >= 0; --i) {
-    target.values[i] = i % steps == 0 ? kStartId : target.values[i - 1];
-  }
-  return target;
-}
-
-std::vector<std::string> reference_names(bool with_logits) {
-  std::set<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(kFolder)) {
-    if (!with_logits || io::read_safetensors(entry.path()).tensors.contains("output.logits")) {
-      names.insert(entry.path().stem());
-    }
-  }
-  return {names.begin(), names.end()};
 }
 
 using Case = std::tuple<std::string, Engine>;

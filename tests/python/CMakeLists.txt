@@ -4,6 +4,7 @@ endif()
 
 set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/cli
                 HEED=$<TARGET_FILE:heed> HEED_SANITIZE=${HEED_SANITIZE}
+                LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/standin
                 HEED_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
 # Python is not built with the sanitizer, so its runtime must be loaded first. Python frees little
 # as it ends, which is no leak.

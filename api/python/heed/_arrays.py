@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
 from .errors import UserError
 
 Array = NDArray[Any]
 ArrayLike = Any  # Anything with DLPack or the buffer protocol, or that NumPy can convert.
+_DLPACK_CUDA = 2
 
 
 def as_array(value: ArrayLike) -> ArrayLike:
@@ -21,6 +23,13 @@ def as_array(value: ArrayLike) -> ArrayLike:
     if getattr(value, "requires_grad", False):
         return value.detach()
     return value if hasattr(value, "__dlpack__") else np.asarray(value)
+
+
+def as_numpy(value: ArrayLike) -> Array:
+    """An array on a GPU is copied, as float32."""
+    value = as_array(value)
+    on_gpu = hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] == _DLPACK_CUDA
+    return _core.to_host(value) if on_gpu else np.asarray(value)
 
 
 def as_arrays(values: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
@@ -36,7 +45,7 @@ def depth(value: object) -> int:
 
 def pad(name: str, examples: Sequence[ArrayLike], lengths: int) -> tuple[Array, Array]:
     """Returns the batch, and the sizes of each example's first `lengths` axes."""
-    arrays = [np.asarray(as_array(example)) for example in examples]
+    arrays = [as_numpy(example) for example in examples]
     for number, array in enumerate(arrays):
         if array.size == 0:
             raise UserError(f"example {number} of `{name}` is empty")

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from . import _core
-from ._arrays import as_arrays
+from ._devices import Gpu, Host, side_for
 from ._options import Options, as_flags
 from .errors import UserError
 from .spec import Spec
@@ -28,15 +28,15 @@ class Compiled:
         self.spec = Spec(core, machine)
         self.unused: dict[tuple[str, ...], set[str]] = {}
         """For each choice of outputs, those that had no gradient in the last backward pass."""
-        self._functions: dict[int, _core.Function] = {}
+        self._functions: dict[tuple[int, str], _core.Function] = {}
 
-    @property
-    def function(self) -> _core.Function:
-        threads = torch.get_num_threads()
-        if threads not in self._functions:
-            machine = self.spec._machine + as_flags(threads=threads)
-            self._functions[threads] = _core.Function(self.spec._spec, machine, _OPENMP)
-        return self._functions[threads]
+    def function(self, device: str = "cpu") -> _core.Function:
+        threads = torch.get_num_threads() if device == "cpu" else 1
+        if (threads, device) not in self._functions:
+            machine = [each for each in self.spec._machine if each[0] != "device"]
+            machine += as_flags(threads=threads, device=device)
+            self._functions[threads, device] = _core.Function(self.spec._spec, machine, _OPENMP)
+        return self._functions[threads, device]
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Compiled":
         return self
@@ -56,6 +56,7 @@ class Call:
     training: bool
     fast: bool
     key: int
+    device: torch.device
 
     @property
     def deferred(self) -> bool:
@@ -65,17 +66,21 @@ class Call:
     def run(
         self, tensors: Sequence[torch.Tensor], unused: set[str]
     ) -> tuple[dict[str, torch.Tensor], "_Ticket"]:
-        function, count = self.compiled.function, len(self.compiled.spec.parameters)
+        function = self.compiled.function(str(self.device))
+        count, side = len(self.compiled.spec.parameters), side_for(self.device, function)
         request = function.request(
             self.training, self.outputs, self.differentiated, self.deferred, unused, self.fast
         )
-        parameters = as_arrays(dict(zip(self.names[:count], tensors[:count], strict=True)))
-        inputs = as_arrays(dict(zip(self.names[count:], tensors[count:], strict=True)))
-        results, tape = function.call(request, inputs, parameters, None, self.key)
+        parameters = side.lend(dict(zip(self.names[:count], tensors[:count], strict=True)))
+        inputs = side.lend(dict(zip(self.names[count:], tensors[count:], strict=True)))
+        with side:
+            results, tape = function.call(
+                request, inputs, parameters, None, self.key, side.allocate
+            )
         ticket = np.array(next(_SERIALS)).view(_Ticket)
-        ticket.function, ticket.tape, ticket.unused = function, tape, unused
+        ticket.function, ticket.tape, ticket.unused, ticket.side = function, tape, unused, side
         _TICKETS[int(ticket)] = ticket
-        return {name: torch.from_numpy(array) for name, array in results.items()}, ticket
+        return side.receive(results), ticket
 
 
 class _Ticket(np.ndarray):
@@ -86,6 +91,8 @@ class _Ticket(np.ndarray):
     function: _core.Function
     tape: object
     unused: set[str]
+    side: Host | Gpu
+    """Keeps the results alive, which the backward pass may read."""
 
 
 _SERIALS = itertools.count()
@@ -124,6 +131,8 @@ class Node(torch.autograd.Function):
         ticket = _TICKETS.get(int(number))
         if ticket is None or ticket.unused != unused:
             ticket = call.run(tensors, unused)[1]
-        made = ticket.function.backward(ticket.tape, as_arrays(given))
-        gradients = (made.get(f"grad.{name}") for name in call.names)
-        return None, *(None if each is None else torch.from_numpy(each) for each in gradients)
+        side = side_for(call.device, ticket.function)
+        lent = side.lend(given)
+        with side:
+            made = side.receive(ticket.function.backward(ticket.tape, lent, side.allocate))
+        return None, *(made.get(f"grad.{name}") for name in call.names)

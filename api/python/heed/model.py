@@ -38,6 +38,7 @@ class Model(Spec):
         super().__init__(core, machine)
         self._function = _core.Function(core, machine, 0)
         self._weights = weights
+        weights.move_to(self._function)
         self._version = 0  # Of the weights, so that they are packed only when they have changed.
         self._predictor: _core.Predictor | None = None
         self._predictor_version = 0
@@ -146,7 +147,7 @@ class Model(Spec):
         )
         with self._lock:
             return self._function.call(
-                request, arrays, self._weights, self._version, int(key or 0) % 2**64
+                request, arrays, self._weights, self._version, int(key or 0) % 2**64, None
             )[0]
 
 
@@ -166,12 +167,14 @@ def compile(
     threads: int | None = None,
     precision: str | None = None,
     cpu: str | None = None,
+    device: str | None = None,
 ) -> Model:
     """Checks a spec: its text, its file, or the name of a shipped model. Raises `SpecError`.
 
     `fn` names a function or layer to use in place of the model, and `set` overrides axes and
     constants. Axis sizes follow `weights`, a state dict or a safetensors file; without it, `seed`
     decides the initial values. By default, calls multiply in f32 and a `Trainer` in "auto".
+    With `device="cuda"` the weights lie on the GPU, and inputs may too.
     """
     core, block = _check(spec, fn, set, weights, seed)
-    return Model(core, block, as_flags(threads=threads, precision=precision, cpu=cpu))
+    return Model(core, block, as_flags(threads=threads, precision=precision, cpu=cpu, device=device))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import _core
-from ._arrays import ArrayLike, as_array, as_arrays, depth, pad
+from ._arrays import ArrayLike, as_arrays, as_numpy, depth, pad
 from ._options import Options, StrPath, as_flags
 from .display import Listing
 from .errors import UserError, _warn
@@ -110,7 +110,7 @@ class Spec:
         for name, given in lengths.items():
             if name not in axes:
                 raise UserError(f"`lengths` has `{name}`, but can have {_listed(axes)}")
-            values = np.asarray(as_array(given))
+            values = as_numpy(given)
             if not np.array_equal(by_axis.setdefault(axes[name], values), values):
                 raise UserError(f"`lengths` gives `{axes[name]}` twice, and differently")
         return by_axis

@@ -23,10 +23,21 @@ def _draw() -> int:
     return int(torch.randint(2**63 - 1, (), device="cpu"))
 
 
-def _autocasting() -> bool:
+def _autocasting(device: torch.device) -> bool:
     if hasattr(torch.amp, "is_autocast_available"):
-        return torch.is_autocast_enabled("cpu")
-    return torch.is_autocast_cpu_enabled()  # Before PyTorch 2.4.
+        return torch.is_autocast_enabled(device.type)
+    # Before PyTorch 2.4.
+    return torch.is_autocast_cpu_enabled() if device.type == "cpu" else torch.is_autocast_enabled()
+
+
+def _device_of(tensors: Mapping[str, torch.Tensor], wanted: set[str]) -> torch.device:
+    """Ids and lengths may stay on the CPU, where they are checked."""
+    gpus = {name: tensor.device for name, tensor in tensors.items() if tensor.is_cuda}
+    first, device = next(iter(gpus.items()), ("", torch.device("cpu")))
+    for name, tensor in tensors.items():
+        if gpus and tensor.device != device and (tensor.is_cuda or name in wanted):
+            raise UserError(f"`{name}` is on {tensor.device}, but `{first}` is on {device}")
+    return device
 
 
 class _Layer(torch.nn.Module):
@@ -80,14 +91,16 @@ class Module(torch.nn.Module):
             tensors[name] = _as_tensor(name, given.get(name), array)
         ids = {each.name for each in spec.inputs if each.vocabulary}
         wanted = {name for name, tensor in tensors.items() if tensor.requires_grad} - ids
+        device = _device_of(tensors, wanted)
         call = Call(
             self._compiled,
             list(tensors),
             self._outputs,
             wanted if torch.is_grad_enabled() else set(),
             self.training,
-            _autocasting(),
+            _autocasting(device),
             _draw() if self.training else 0,
+            device,
         )
         results = Node.apply(call, *tensors.values())
         return results[0] if len(results) == 1 else results
@@ -114,8 +127,8 @@ class Module(torch.nn.Module):
 def _as_tensor(name: str, given: object, array: Any) -> torch.Tensor:
     """Others are copied, since autograd could not tell if they changed before the backward pass."""
     if isinstance(given, torch.Tensor):
-        # Under autocast they come as bfloat16, which PyTorch widens on all its threads.
-        return given.float() if given.dtype == torch.bfloat16 else given
+        # Under autocast they come in 16 bits, which PyTorch widens on all its threads.
+        return given.float() if given.dtype in (torch.bfloat16, torch.float16) else given
     if _needs_gradient(given):
         raise UserError(
             f"a gradient cannot reach `{name}` through a list; "
@@ -145,7 +158,7 @@ def module(
     The module returns a function's results, or a model's summed loss; or the `outputs` that are
     named, such as `logits` and `watch.attention.weight`. Unless `precision` is given it multiplies
     in f32, or under `torch.autocast` in "auto". Dropout follows `train()` and `eval()`, and
-    the threads `torch.set_num_threads`.
+    the threads `torch.set_num_threads`. It runs where its tensors are: `.cuda()` moves it.
     """
     if isinstance(spec, Model | Trained):
         if any(option is not None for option in (fn, set, weights)):
@@ -155,7 +168,7 @@ def module(
         core, block = _check(spec, fn, set, weights, _draw())
         arrays = block.arrays()
     compiled = Compiled(core, as_flags(precision=precision, cpu=cpu))
-    chosen = _returned(compiled.spec, compiled.function) if outputs is None else _names(outputs)
+    chosen = _returned(compiled.spec, compiled.function()) if outputs is None else _names(outputs)
     if not chosen or any(chosen.count(name) > 1 for name in chosen):
         raise UserError("`outputs` must name at least one output, and each once")
     return Module(compiled, arrays, tuple(chosen))

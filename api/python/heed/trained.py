@@ -213,7 +213,8 @@ def load(
     threads: int | None = None,
     precision: str | None = None,
     cpu: str | None = None,
+    device: str | None = None,
 ) -> Trained:
     """Opens a folder that training wrote. Several are an ensemble."""
-    machine = as_flags(threads=threads, precision=precision, cpu=cpu)
+    machine = as_flags(threads=threads, precision=precision, cpu=cpu, device=device)
     return Trained(_core.Translator([os.fsdecode(f) for f in (folder, *more)], machine), machine)

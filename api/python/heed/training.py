@@ -85,7 +85,7 @@ def train(
     if raised is not None and not isinstance(raised, StopTraining):
         note(f"interrupted after step {status.steps}, and saved; add resume=True to continue")
         raise raised
-    machine = {key: options.get(key) for key in ("threads", "precision", "cpu")}
+    machine = {key: options.get(key) for key in ("threads", "precision", "cpu", "device")}
     trained = load(os.fsdecode(folder), **machine)
     trained.status = status
     return trained

@@ -78,6 +78,7 @@ enum class Special : std::uint8_t {
   LanesAbove,
   LanesFrom,
   DynamicShared,
+  Clock,  // It stands still.
 };
 
 using Extent = std::array<std::uint32_t, 3>;

@@ -54,6 +54,8 @@ void fill_special(const Warp& warp, const Kernel::SpecialUse& use) {
       return fill([](auto lane) { return ~1U << lane; });
     case Special::LanesFrom:
       return fill([](auto lane) { return ~0U << lane; });
+    case Special::Clock:
+      return all(0);
     case Special::DynamicShared:
       return all(launch.dynamic_shared);
   }

@@ -26,6 +26,7 @@ constexpr SpecialName kSpecials[] = {
     {"%lanemask_gt", Special::LanesAbove},
     {"%lanemask_ge", Special::LanesFrom},
     {"%dynamic_smem_size", Special::DynamicShared},
+    {"%clock", Special::Clock},
 };
 
 Address append(std::uint32_t& used, const Variable& variable) {

@@ -1,0 +1,35 @@
+// The back end for NVIDIA's GPUs: a plan in, PTX out. It needs neither a GPU nor CUDA.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "ir/launch.h"
+
+namespace heed::backend::cuda {
+
+// By default, an H100.
+struct Gpu {
+  int architecture = 90;
+  int multiprocessors = 132;
+  std::int64_t shared_bytes = 227 << 10;  // The most that a block may have.
+  // A scan's weights are spread over more blocks, if there are any to spare, until each has no more
+  // than this to read in a step.
+  std::int64_t resident_bytes = 64 << 10;
+};
+
+// The largest card of an architecture, named as in `sm_80`. Throws UserError for an unknown one.
+Gpu typical_gpu(const std::string& architecture);
+
+struct Options {
+  int modules = 1;  // At most. They are compiled side by side.
+  // Whether a library may take large products. Its order of summation changes with the batch.
+  bool library = false;
+  std::string cache_folder;
+};
+
+// Also places the plan's buffers as a GPU needs them. The result points into the plan. Throws
+// UserError if the plan was made for a processor.
+ir::gpu::Program generate(ir::Plan& plan, const Gpu& gpu, const Options& options = {});
+
+}  // namespace heed::backend::cuda

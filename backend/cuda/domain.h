@@ -1,0 +1,48 @@
+// Numbers the vectors of some rows and features, so that threads can share them out. Rows that are
+// padding get numbers too, and are masked: there is no list of real rows to upload or to read.
+#pragma once
+
+#include "backend/cuda/thread_emitter.h"
+
+namespace heed::backend::cuda {
+
+struct Item {
+  Access access;
+  Int real;  // Even where this fails, the coordinates are within the buffers' extents.
+};
+
+class Domain {
+ public:
+  // Of `rows` at `point`, and of `shape` in vectors of `width` along `axis`, which it divides.
+  // Features change fastest and then the batch, unless the order is `by_example`.
+  Domain(ThreadEmitter& emitter, const Point& point, ir::Rows rows, ir::Shape shape = {},
+         int axis = -1, int width = 1, bool by_example = false);
+
+  Int size() const { return size_; }
+  // `number` may be too large, unless it is said to be `inside`.
+  Item item(Int number, bool inside = false) const;
+  // Visits the items first, first + stride, ..., each under its own guard. `first` < `stride`.
+  void share(Int first, std::int64_t stride, int unroll,
+             const std::function<void(const Item&)>& body) const;
+
+ private:
+  ThreadEmitter& e_;
+  Point point_;
+  std::vector<std::pair<ir::IndexId, Int>> extents_;  // Fastest first.
+  std::vector<ir::IndexId> ragged_;                   // Those that may be padding.
+  ir::Shape shape_;
+  int axis_;
+  int width_;
+  Int size_;
+};
+
+// Runs `body` with its loads and stores masked, and lets nothing that it loaded be used after it.
+void masked(ThreadCode& code, Int condition, const std::function<void()>& body);
+
+// The widest vector, of at most `most` elements, that divides `size`.
+int vector_width(std::int64_t size, std::int64_t most = 4);
+
+// How many points the rows might have. Only choices of speed rest on it.
+std::int64_t typical_points(ir::Rows rows);
+
+}  // namespace heed::backend::cuda

@@ -1,0 +1,152 @@
+// The row-program generator: a group of threads takes each point through all of a kernel's sweeps.
+// Attention is such a program too, with its scores and weights in shared memory.
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "backend/cuda/generators.h"
+#include "backend/cuda/instructions.h"
+
+namespace heed::backend::cuda {
+namespace {
+
+using namespace ir;
+using Kind = gpu::Argument::Kind;
+
+Rows looped_rows(const ThreadEmitter& e, const Sweep& sweep) {
+  return e.graph()[sweep.items[0].value].type.rows - e.kernel().region.rows - e.kernel().bound;
+}
+
+std::int64_t typical_work(const ThreadEmitter& e, const Sweep& sweep) {
+  if (is_reduction(e.graph(), sweep)) return typical_terms(e, sweep.items[0].value);
+  return typical_points(looped_rows(e, sweep)) * element_count(swept_shape(e.graph(), sweep));
+}
+
+int group_size(const ThreadEmitter& e) {
+  std::int64_t work = 1;
+  for (const Sweep& sweep : e.kernel().sweeps) work = std::max(work, typical_work(e, sweep));
+  if (work <= 4) return 1;
+  // With few points the time is that of one of them, so each gets all the threads it can use.
+  const bool few = e.kernel().region.rows.size() < 2 || !e.kernel().bound.empty();
+  return static_cast<int>(
+      std::clamp<std::uint64_t>(std::bit_ceil<std::uint64_t>(work / (few ? 4 : 8)), kWarp,
+                                few ? 512 : 256));
+}
+
+bool reads_any(const Graph& graph, const Sweep& sweep, const std::set<Value>& written) {
+  std::vector<Value> pending;
+  for (const auto& [value, part] : sweep.items) {
+    const std::vector<Value>& operands = graph[value].operands;
+    if (part >= 0) pending.push_back(operands[part]);
+    if (part < 0) pending.insert(pending.end(), operands.begin(), operands.end());
+  }
+  for (std::set<Value> seen; !pending.empty();) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (written.contains(value)) return true;
+    if (graph[value].stored || !seen.insert(value).second) continue;
+    pending.insert(pending.end(), graph[value].operands.begin(), graph[value].operands.end());
+  }
+  return false;
+}
+
+void emit_elementwise(ThreadEmitter& e, const Sweep& sweep, const Point& point,
+                      const Group& group) {
+  ThreadCode& code = e.threads();
+  const Shape& shape = swept_shape(e.graph(), sweep);
+  const std::int64_t each = ir::ceil_div(typical_work(e, sweep), group.size);
+  const int width = shape.empty() ? 1 : vector_width(shape.back(), each);
+  const Domain domain(e, point, looped_rows(e, sweep), shape, static_cast<int>(shape.size()) - 1,
+                      width);
+  const auto run = [&](const Item& item) { e.run(sweep, item.access); };
+  if (!group.shares_features) {
+    const auto unroll = std::clamp<std::int64_t>(each / width, 1, width == 1 ? 4 : 2);
+    return domain.share(group.thread, group.size, static_cast<int>(unroll), run);
+  }
+  const std::int64_t vectors = element_count(shape) / width;
+  code.launch().columns = std::max(code.launch().columns, ir::ceil_div(vectors, group.size));
+  const Int number = code.block() * group.size + group.thread;
+  code.when(number < vectors, [&] { run(domain.item(number, true)); });
+}
+
+void emit_sweeps(ThreadEmitter& e, const Point& point, const Group& group) {
+  std::set<Value> written;  // Since the last barrier.
+  for (const Sweep& sweep : e.kernel().sweeps) {
+    if (reads_any(e.graph(), sweep, written)) {
+      group_barrier(e.threads(), group.size);
+      written.clear();
+    }
+    if (is_reduction(e.graph(), sweep)) {
+      emit_reduction(e, sweep.items[0].value, point, group);
+    } else {
+      emit_elementwise(e, sweep, point, group);
+    }
+    // A thread has computed only its own share of these values.
+    e.code().leave_scope();
+    for (const Sweep::Item& item : sweep.items) written.insert(item.value);
+  }
+}
+
+// Group `g` of this block takes the points first(g), first(g) + stride, ...
+void emit_points(ThreadEmitter& e, int size, Int exchange, Int scratch,
+                 const std::function<Int(Int)>& first, IntOrConstant stride) {
+  ThreadCode& code = e.threads();
+  const Kernel& kernel = e.kernel();
+  const Int thread = code.thread();
+  const Int index = thread / size;
+  const Group group{size, thread % size, exchange + index * (size * kExchangeBytes)};
+  const bool has_scratch = std::ranges::any_of(
+      kernel.writes, [&](Value value) { return e.buffer(value).space == Buffer::Space::Scratch; });
+  if (has_scratch) {
+    const gpu::Argument bytes{Kind::GroupScratch, &kernel - e.plan().kernels.data()};
+    e.set_scratch(scratch + index * code.argument(bytes, false, gpu::kAlignment));
+  }
+  const Domain points(e, e.origin(), kernel.region.rows, {}, -1, 1,
+                      reads_other_rows(e.graph(), kernel));
+  code.loop(first(index), points.size(), stride, [&](Int number) {
+    const Item item = points.item(number, true);
+    code.when(item.real, [&] {
+      emit_sweeps(e, item.access.point, group);
+      if (has_scratch) group_barrier(code, size);
+    });
+  });
+}
+
+}  // namespace
+
+Int block_scratch(ThreadCode& code, std::int64_t shared_bytes) {
+  return code.global_or_shared(
+      code.argument({Kind::Scratch}, true, gpu::kAlignment),
+      code.block() * code.argument({Kind::BlockScratch}, false, gpu::kAlignment),
+      code.shared(shared_bytes));
+}
+
+void generate_rows(ThreadEmitter& e) {
+  ThreadCode& code = e.threads();
+  gpu::Launch& launch = code.launch();
+  launch.rows = e.kernel().region.rows;
+  const bool reduces = std::ranges::any_of(
+      e.kernel().sweeps, [&](const Sweep& sweep) { return is_reduction(e.graph(), sweep); });
+  const int size = !launch.rows.empty() ? group_size(e) : reduces ? 512 : 256;
+  launch.threads = std::max(size, 128);
+  launch.shared_bytes = reduces && size > kWarp ? launch.threads * kExchangeBytes : 0;
+  if (launch.rows.empty()) return emit_sweeps(e, {}, {size, code.thread(), code.shared(0), true});
+  launch.points = launch.parts[0].groups = launch.threads / size;
+  emit_points(
+      e, size, code.shared(0), block_scratch(code, launch.shared_bytes),
+      [&](Int group) { return code.block() * launch.points + group; },
+      code.blocks() * launch.points);
+}
+
+// Points go round the team's blocks before any block gets a second.
+int emit_rows(ThreadEmitter& e, Int exchange, Int scratch) {
+  const int size = group_size(e);
+  const int groups = e.threads().launch().threads / size;
+  const ScanPlace& scan = *e.scan();
+  emit_points(
+      e, size, exchange, scratch, [&](Int group) { return group * scan.team + scan.rank; },
+      groups * scan.team);
+  return groups;
+}
+
+}  // namespace heed::backend::cuda

@@ -1,0 +1,34 @@
+// A sum without rows has few elements to share out, and a GPU has thousands of threads. So where
+// each element has very many terms, a first stage sums some of them for each of many rows.
+#include <algorithm>
+
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace heed::passes {
+
+using namespace ir;
+
+Graph stage(const Graph& graph, const Options& options) {
+  if (!options.gpu) return graph;
+  return rewrite(graph, [](Builder& b, const Node& node, Value) -> std::optional<Value> {
+    if (!node.type.rows.empty() || b.graph().is_product(node)) return {};
+    Op first = node.op;
+    auto* reduce = std::get_if<op::Reduce>(&first);
+    auto* dot = std::get_if<op::Dot>(&first);
+    if (reduce == nullptr && dot == nullptr) return {};
+    Rows& over = dot != nullptr ? dot->over : reduce->over;
+    const Rows all = over;
+    const bool sums_features = std::ranges::any_of(node.operands, [&](Value x) {
+      return element_count(b.type(x).shape) > element_count(node.type.shape);
+    });
+    if (all.empty() || (all.size() < 3 && !sums_features)) return {};
+    // The last index is no other's parent.
+    over = all.size() < 3 ? Rows{} : Rows{std::ranges::max(all.list())};
+    const Labels labels = default_labels(node.type.shape.size());
+    return b.reduce(dot != nullptr ? op::Reduce::Kind::Sum : reduce->kind,
+                    b.add_node(first, node.operands), labels, labels, all - over);
+  });
+}
+
+}  // namespace heed::passes
