@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <future>
 
+#include "backend/amx_grant.h"
 #include "backend/backend.h"
 #include "backend/cache.h"
 #include "backend/module.h"
@@ -90,6 +91,12 @@ std::vector<Generated> generate_objects(const ir::Plan& plan, const Target& targ
   return objects;
 }
 
+bool has_narrow_products(const ir::Plan& plan) {
+  return std::ranges::any_of(plan.graph.nodes, [](const ir::Node& node) {
+    return node.is<ir::op::Pack>() && node.type.element != ir::Element::F32;
+  });
+}
+
 }  // namespace
 
 std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
@@ -98,6 +105,8 @@ std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
     throw UserError(fmt::format("this machine cannot run code for `{}`: it lacks {}", target.cpu,
                                 target.missing));
   }
+  if (target.amx && has_narrow_products(plan) && !request_amx())
+    return compile(std::move(plan), without_amx(target), cache_folder);
   const ObjectCache cache(cache_folder, plan, target);
   std::optional<std::vector<Generated>> objects = cache.load();
   if (!objects) cache.save(objects.emplace(generate_objects(plan, target)));
@@ -114,7 +123,7 @@ std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
     entries[i].run = checked(jit->lookup(plan.kernels[i].name)).toPtr<decltype(ir::Entry::run)>();
   }
   return std::make_shared<ir::Compiled>(
-      ir::Compiled{std::move(plan), std::move(entries), Tiling::kWorkBytes, jit});
+      ir::Compiled{std::move(plan), std::move(entries), work_bytes(target), jit});
 }
 
 std::string llvm_text(const ir::Plan& plan, const Target& target) {

@@ -3,6 +3,7 @@
 
 #include "backend/generators.h"
 #include "backend/tile.h"
+#include "backend/transpose.h"
 
 namespace heed::backend {
 namespace {
@@ -10,26 +11,6 @@ namespace {
 using namespace ir;
 
 constexpr std::int64_t kWordsPerTask = 16;
-
-// a0 b0 a1 b1 ..., from lane `first` of each.
-Lanes zip(Code& code, Lanes a, Lanes b, int first, int count) {
-  std::vector<int> picks(count);
-  for (int i = 0; i < count; ++i) picks[i] = first + i / 2 + i % 2 * Code::count(a);
-  return code.shuffle(a, b, picks);
-}
-
-// A square of vectors is transposed by zipping its parts together, once for each bit of its size.
-std::vector<Lanes> transpose(Code& code, std::vector<Lanes> square) {
-  const int size = static_cast<int>(square.size());
-  for (int round = 1; round < size; round *= 2) {
-    std::vector<Lanes> zipped;
-    zipped.reserve(size);
-    for (int i = 0; i < size; ++i)
-      zipped.push_back(zip(code, square[i / 2], square[i / 2 + size / 2], i % 2 * size / 2, size));
-    square = std::move(zipped);
-  }
-  return square;
-}
 
 class PackGenerator {
  public:
@@ -87,7 +68,7 @@ class PackGenerator {
 
  private:
   Int address(Int words, Int word, Int column) {
-    const std::int64_t panel = Tiling(code_.target()).columns;
+    const std::int64_t panel = Tiling(code_.target(), element_).columns;
     return e_.base_address(value_) + ((column / panel * words + word) * panel + column % panel) * 4;
   }
 

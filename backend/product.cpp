@@ -18,13 +18,13 @@ class ProductGenerator {
   explicit ProductGenerator(Emitter& emitter)
       : e_(emitter),
         code_(emitter.code()),
-        tiling_(code_.target()),
         sweep_(emitter.kernel().sweeps[0]),
         value_(sweep_.items[0].value),
         node_(emitter.graph()[value_]),
         left_(node_.operands[0]),
         right_(node_.operands[1]),
         element_(emitter.graph()[right_].type.element),
+        tiling_(code_.target(), element_),
         columns_(node_.type.shape.back()) {}
 
   // x<rows>[K] times a weight.
@@ -33,12 +33,10 @@ class ProductGenerator {
     const bool whole_rows = sweeps.size() > 1;
     // One step of a loop has few rows, so its tasks are single panels.
     const std::int64_t groups = column_groups(e_.kernel().bound.empty() ? 2 : columns_);
-    // A thread with rows of its own reads all of the weight, which must then be small or well used.
-    const bool small = e_.buffer(right_).row_bytes <= 256 << 10;
     e_.set_grid({.rows = e_.kernel().region.rows,
                  .block = whole_rows ? kWholeRows : Tiling::kBlockRows,
-                 .unit = 2,
-                 .enough = small ? 8 : 28,
+                 .unit = tiling_.amx ? Tiling::kAmxSide : 2,
+                 .enough = enough_rows(),
                  .columns = whole_rows ? 1 : groups});
     const Range own = e_.own_points();
     const Int rows = own.end - own.begin;
@@ -70,10 +68,7 @@ class ProductGenerator {
   void sum_rows() {
     const std::int64_t height = node_.type.shape[0];
     const int lanes = code_.target().lanes;
-    // A multiple of both the tile and the vector, and small enough to give every thread a task.
-    const std::int64_t unit = std::lcm<std::int64_t>(Tiling::kRows, lanes);
-    const std::int64_t block =
-        std::min(round_up(ir::ceil_div(height, 12), unit), Tiling::kBlockRows);
+    const std::int64_t block = block_rows(height);
     const std::int64_t groups = column_groups(1);
     e_.set_grid(
         {.rows = node_.as<op::Dot>()->over, .columns = ir::ceil_div(height, block) * groups});
@@ -82,7 +77,7 @@ class ProductGenerator {
     const Int rows = min(code_.integer(height) - first, block);
 
     // The task packs its own columns of g, a piece at a time.
-    const Int left = e_.scratch() + Tiling::kLeftOffset;
+    const Int left = e_.scratch() + tiling_.left_offset;
     code_.repeat(code_.integer(0), rows, 1, [&](Int row) { list_row(row, left + row * 4); });
     multiply(ceil_div(e_.point_count(), per_word(element_)), rows, Tiling::kLeftStride,
              [&](Int start, Int words) {
@@ -102,11 +97,28 @@ class ProductGenerator {
   }
 
  private:
+  // A thread with rows of its own reads all of the weight, which must then be small or well used.
+  // AMX waits for memory even at 64 rows, so in a loop over such a batch threads split the columns.
+  std::int64_t enough_rows() const {
+    const bool small = e_.buffer(right_).row_bytes <= 256 << 10;
+    if (tiling_.amx) return small ? Tiling::kAmxSide : 3 * Tiling::kAmxSide;
+    return small ? 8 : 28;
+  }
+
+  // Of a weight's gradient: a multiple of both the tile and the vector, and few enough to give
+  // every thread a task. With AMX, 16 blocks were as fast as 4 on one core of Sapphire Rapids.
+  std::int64_t block_rows(std::int64_t height) const {
+    const std::int64_t unit =
+        tiling_.amx ? 2 * Tiling::kAmxSide : std::lcm(Tiling::kRows, code_.target().lanes);
+    return std::min(round_up(ir::ceil_div(height, tiling_.amx ? 16 : 12), unit),
+                    Tiling::kBlockRows);
+  }
+
   // At least `wanted`, if there are enough columns.
   std::int64_t column_groups(std::int64_t wanted) const {
     return std::max(std::min(wanted, columns_ / kPackedColumns +
                                          (columns_ % kPackedColumns > kPackedColumns / 2 ? 1 : 0)),
-                    ir::ceil_div(columns_, Tiling::kBlockColumns));
+                    ir::ceil_div(columns_, tiling_.block_columns));
   }
 
   void choose_columns(Int group, std::int64_t groups) {
@@ -128,7 +140,7 @@ class ProductGenerator {
   }
 
   void list_row(Int row, Int address) {
-    code_.store_integer(e_.scratch() + Tiling::kRowListOffset + row * 8, address);
+    code_.store_integer(e_.scratch() + tiling_.row_list_offset + row * 8, address);
   }
 
   // `ready_left(first word, words)` returns where those words start in each listed row.
@@ -136,17 +148,22 @@ class ProductGenerator {
                 const std::function<Int(Int, Int)>& ready_left) {
     const std::int64_t word_bytes = 4 * tiling_.columns;
     const Int panels = e_.base_address(right_);
+    // After the last columns come the first again. AMX fetches a whole block ahead, so it must
+    // know.
+    const Int following = tiling_.amx
+                              ? code_.select(range_.end < columns_, range_.end, code_.integer(0))
+                              : range_.end;
     code_.repeat(code_.integer(0), words, tiling_.depth, [&](Int word) {
       const Int count = min(words - word, tiling_.depth);
       const Int right = panels + range_.begin * words * 4 + word * word_bytes;
       call_block(code_, element_,
-                 {.row_list = e_.scratch() + Tiling::kRowListOffset,
+                 {.row_list = e_.scratch() + tiling_.row_list_offset,
                   .first_word = ready_left(word, count),
                   .word_stride = code_.integer(word_stride),
                   .right = right,
                   .panel_stride = words * word_bytes,
                   .next = code_.select(word + count < words, right + count * word_bytes,
-                                       panels + range_.end * words * 4),
+                                       panels + following * words * 4),
                   .sums = e_.scratch(),
                   .rows = rows,
                   .panels = (range_.end - range_.begin) / tiling_.columns,
@@ -160,7 +177,7 @@ class ProductGenerator {
     e_.for_vectors(columns_, code_.target().lanes, range_, [&](Int column, int count) {
       Access access{place.point, place.features, static_cast<int>(place.features.size()), count};
       access.features.push_back({column});
-      const Int address = e_.scratch() + row * Tiling::kSumStride + (column - range_.begin) * 4;
+      const Int address = e_.scratch() + row * tiling_.sum_stride + (column - range_.begin) * 4;
       const Lanes sum = code_.load(address, element_ == Element::I8 ? Element::I32 : Element::F32,
                                    count, kUntagged);
       e_.put(value_, access, code_.convert(sum, Element::F32));
@@ -170,13 +187,13 @@ class ProductGenerator {
 
   Emitter& e_;
   Code& code_;
-  const Tiling tiling_;
   const Sweep& sweep_;
   Value value_;
   const Node& node_;
   Value left_;
   Value right_;
   Element element_;
+  const Tiling tiling_;
   std::int64_t columns_;
   Range range_;  // This task's columns.
 };

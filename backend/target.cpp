@@ -11,7 +11,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "backend/amx_grant.h"
 #include "backend/machine.h"
 #include "ir/error.h"
 
@@ -37,8 +39,8 @@ std::unique_ptr<llvm::MCSubtargetInfo> describe(const std::string& cpu,
 
 // Generated code is arithmetic, so system features such as those for security do not matter.
 bool computes(const std::string& feature) {
-  constexpr std::array kFamilies{"avx", "sse",    "ssse",  "fma",   "bmi",  "sve", "xop",
-                                 "tbm", "popcnt", "lzcnt", "movbe", "f16c", "gfni"};
+  constexpr std::array kFamilies{"avx", "sse",    "ssse",  "fma",   "bmi",  "sve",  "xop",
+                                 "tbm", "popcnt", "lzcnt", "movbe", "f16c", "gfni", "amx"};
   return std::ranges::any_of(kFamilies,
                              [&](const char* name) { return feature.starts_with(name); });
 }
@@ -70,11 +72,23 @@ Target find_target(const std::string& cpu) {
   target.fma = has("fma") || has("neon");
   target.native_bf16 = has("avx512bf16");
   target.native_int8 = has(target.lanes == 16 ? "avx512vnni" : "avxvnni");
+  target.amx = target.lanes == 16 && has("amx-bf16") && has("amx-int8");
   for (const std::string& name : enabled) {
     if (!computes(name) || !host.contains(name)) continue;
     target.instructions.push_back(name);
     if (!host.lookup(name)) target.missing += (target.missing.empty() ? "" : ", ") + name;
   }
+  if (target.amx) target.instructions.emplace_back(kAmxGrant);
+  return target;
+}
+
+Target without_amx(Target target) {
+  if (!std::exchange(target.amx, false)) return target;
+  // The object cache knows a target by its features.
+  target.features += target.features.empty() ? "-amx-tile" : ",-amx-tile";
+  std::erase_if(target.instructions, [](const std::string& name) {
+    return name.starts_with("amx") || name == kAmxGrant;
+  });
   return target;
 }
 

@@ -14,11 +14,14 @@ struct Target {
   bool fma = false;
   bool native_bf16 = false;
   bool native_int8 = false;
+  bool amx = false;     // Tiles of bf16 and of bytes.
   std::string missing;  // The features that the host lacks; such code can be printed but not run.
   std::vector<std::string> instructions;  // The extensions that generated code may use.
 };
 
 // `cpu` is one of LLVM's names, or empty or "native" for the host. Throws UserError otherwise.
 Target find_target(const std::string& cpu);
+
+Target without_amx(Target target);
 
 }  // namespace heed::backend

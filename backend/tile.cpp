@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "backend/amx.h"
+
 namespace heed::backend {
 namespace {
 
@@ -15,7 +19,7 @@ std::string name_of(Element element, int rows) {
 }
 
 void define_tile(llvm::Module& module, const Target& target, Element element, int rows) {
-  const Tiling tiling(target);
+  const Tiling tiling(target, element);
   Code code(module, target, name_of(element, rows), "piippiip");
   const Int row_list = code.parameter(0), first_word = code.parameter(1),
             word_stride = code.parameter(2);
@@ -31,7 +35,7 @@ void define_tile(llvm::Module& module, const Target& target, Element element, in
   for (int i = 0; i < rows * tiling.vectors; ++i) {
     tile.push_back(code.variable(code.spread(code.constant(0), target.lanes)));
     places.push_back(sums +
-                     (i / tiling.vectors * Tiling::kSumStride + i % tiling.vectors * vector_bytes));
+                     (i / tiling.vectors * tiling.sum_stride + i % tiling.vectors * vector_bytes));
   }
   code.when(equal(fresh, 0), [&] {
     for (std::size_t i = 0; i < tile.size(); ++i)
@@ -58,18 +62,36 @@ void define_tile(llvm::Module& module, const Target& target, Element element, in
 
 }  // namespace
 
+Tiling::Tiling(const Target& target, Element element)
+    : amx(target.amx && element != Element::F32),
+      vectors(target.registers >= 32 && !amx ? 4 : 2),
+      columns(std::int64_t{vectors} * target.lanes),
+      depth(std::min(kMaxDepth, 8192 / columns)),
+      block_columns(amx ? kAmxBlockColumns : kBlockColumns),
+      sum_stride((block_columns + 16) * 4),
+      left_offset(kBlockRows * sum_stride),
+      row_list_offset(left_offset + kMaxDepth * kLeftStride),
+      staging_offset(row_list_offset + kBlockRows * 8) {}
+
+std::int64_t work_bytes(const Target& target) {
+  const Tiling widest(target, Element::BF16);
+  return widest.staging_offset + (widest.amx ? Tiling::kStagingBytes : 0);
+}
+
 void call_block(Code& code, Element element, const Block& b) {
   code.call(name_of(element, 0), {b.row_list, b.first_word, b.word_stride, b.right, b.panel_stride,
                                   b.next, b.sums, b.rows, b.panels, b.words, b.fresh});
 }
 
 void define_block(llvm::Module& module, const Target& target, Element element) {
-  for (int rows = 1; rows <= Tiling::kRows; ++rows) define_tile(module, target, element, rows);
+  const Tiling tiling(target, element);
+  for (int rows = 1; rows <= Tiling::kRows && !tiling.amx; ++rows)
+    define_tile(module, target, element, rows);
 
-  const Tiling tiling(target);
   Code code(module, target, name_of(element, 0), "piipippiiii");
   const auto p = [&](int position) { return code.parameter(position); };
   const Block b{p(0), p(1), p(2), p(3), p(4), p(5), p(6), p(7), p(8), p(9), p(10)};
+  if (tiling.amx) return emit_amx_block(code, element, b);
   const std::int64_t word_bytes = 4 * tiling.columns;
   const Int tiles = ceil_div(b.rows, Tiling::kRows);
   const Int fewest = b.rows / tiles;
@@ -88,7 +110,7 @@ void define_block(llvm::Module& module, const Target& target, Element element) {
           code.call(
               name_of(element, rows),
               {b.row_list + row * 8, b.first_word, b.word_stride, right,
-               b.sums + row * Tiling::kSumStride + panel * word_bytes, b.words, b.fresh, ahead});
+               b.sums + row * tiling.sum_stride + panel * word_bytes, b.words, b.fresh, ahead});
         });
       }
     });

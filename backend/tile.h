@@ -4,7 +4,6 @@
 // the summed axis. The right operand is packed as [panel][word][column of the panel].
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "backend/code.h"
@@ -12,27 +11,38 @@
 namespace heed::backend {
 
 struct Tiling {
-  explicit Tiling(const Target& target)
-      : vectors(target.registers >= 32 ? 4 : 2),
-        columns(std::int64_t{vectors} * target.lanes),
-        depth(std::min<std::int64_t>(256, 8192 / columns)) {}
+  Tiling(const Target& target, ir::Element element);
 
   // 6 rows by 4 vectors of sums, with the operands, fill 32 registers; 6 by 2 fill 16.
   static constexpr int kRows = 6;
+  static constexpr int kAmxSide = 16;  // The rows, and the words, of one of AMX's registers.
+  bool amx;
   int vectors;
   std::int64_t columns;  // Of a panel.
-  std::int64_t depth;    // The words of a panel that are used at a time, and stay in the L1 cache.
+  // The words that are used at a time. One operand's stay in the L1 cache.
+  std::int64_t depth;
+  static constexpr std::int64_t kMaxDepth = 256;
 
-  // A task sums into a block of scratch memory. Odd numbers of cache lines keep rows in different
-  // sets.
+  // A task sums into a block at the start of scratch memory. Odd numbers of cache lines keep rows
+  // in different sets.
   static constexpr std::int64_t kBlockRows = 192;
   static constexpr std::int64_t kBlockColumns = 256;
-  static constexpr std::int64_t kSumStride = (kBlockColumns + 16) * 4;
+  // AMX must first transpose the left operand of a weight's gradient. Against 256 columns, those
+  // kernels take 7% less time at Hidden 512 on Sapphire Rapids.
+  static constexpr std::int64_t kAmxBlockColumns = 512;
+  std::int64_t block_columns;
+  std::int64_t sum_stride;
+
+  // After it come a packed left operand, the list of left rows, and AMX's copies of its operands.
   static constexpr std::int64_t kLeftStride = (kBlockRows + 16) * 4;
-  static constexpr std::int64_t kLeftOffset = kBlockRows * kSumStride;
-  static constexpr std::int64_t kRowListOffset = kLeftOffset + 256 * kLeftStride;
-  static constexpr std::int64_t kWorkBytes = kRowListOffset + kBlockRows * 8;
+  static constexpr std::int64_t kStagingBytes = 72 << 10;
+  std::int64_t left_offset;
+  std::int64_t row_list_offset;
+  std::int64_t staging_offset;
 };
+
+// The scratch memory that a product of any element may use.
+std::int64_t work_bytes(const Target& target);
 
 inline std::int64_t per_word(ir::Element element) { return 4 / ir::byte_size(element); }
 

@@ -3,9 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <csignal>
+#include <cstdlib>
 #include <limits>
 #include <numeric>
 
+#include "backend/amx_grant.h"
 #include "ir/builder.h"
 #include "ir/compiled.h"
 #include "ir/elementwise.h"
@@ -104,6 +107,89 @@ TEST_F(Kernels, LargeProductsOfOddSizes) {
     options.precision = Precision::BF16;
     EXPECT_TRUE(agree(run(feed, options), expected, 1e-2)) << cpu;
   }
+}
+
+// Its gradients are products of inputs too, so nothing is rounded twice and no tie can differ.
+class Products : public Kernels {
+ protected:
+  void define(std::int64_t depth, std::int64_t columns) {
+    const Value x = b_.input("x", {Element::F32, {kS}, {depth}});
+    const Value y = b_.dot(b_.parameter("w", {columns, depth}), "nk", x, "k", "n");
+    set_loss(b_.mul(y, b_.input("g", {Element::F32, {kS}, {columns}})));
+    graph_.outputs.push_back({"y", y});
+  }
+  runtime::Feed feed(const std::vector<std::int32_t>& lengths) const {
+    return random_feed(graph_, {std::ssize(lengths), {lengths, lengths}}, 11);
+  }
+  testing::AssertionResult is_right(const std::shared_ptr<const Compiled>& compiled,
+                                    const runtime::Feed& feed) {
+    return agree(runtime::evaluate(compiled, feed, team_),
+                 runtime::interpret(compiled->plan.graph, feed), 1e-5);
+  }
+
+  const runtime::CompileOptions bf16_{
+      .gradients = true, .input_gradients = true, .precision = Precision::BF16};
+};
+
+// The depth and the columns: below, at and beyond a word, a tile, a panel and a block.
+class RaggedProducts : public Products, public testing::WithParamInterface<std::pair<int, int>> {
+ protected:
+  RaggedProducts() { define(GetParam().first, GetParam().second); }
+};
+INSTANTIATE_TEST_SUITE_P(Sizes, RaggedProducts,
+                         testing::Values(std::pair{2, 3}, std::pair{31, 17}, std::pair{64, 32},
+                                         std::pair{33, 65}, std::pair{1061, 5},
+                                         std::pair{7, 1061}));
+
+// Rows that fill tiles or not, that lie evenly or have gaps, and that sum in more than one piece.
+TEST_P(RaggedProducts, MatchTheInterpreter) {
+  const auto compiled = runtime::compile(graph_, bf16_);
+  for (const std::vector<std::int32_t>& lengths :
+       {std::vector{1}, {2}, {16}, {17}, {16, 16}, {33}, {40, 1, 9}, {300, 247}}) {
+    EXPECT_TRUE(is_right(compiled, feed(lengths))) << testing::PrintToString(lengths);
+  }
+}
+
+TEST_P(RaggedProducts, SumBytesExactly) {
+  const runtime::Feed rows = feed({40, 1, 25});
+  EXPECT_TRUE(agree({{"y", run(rows, {.precision = Precision::Int8}).at("y")}},
+                    {{"y", run(rows, {.precision = Precision::Int8, .cpu = "x86-64"}).at("y")}},
+                    1e-6));
+}
+
+TEST_P(RaggedProducts, DependOnNeitherThreadsNorNeighbours) {
+  const auto compiled = runtime::compile(graph_, bf16_);
+  runtime::Feed rows = feed({70, 3, 58});
+  const runtime::Arrays together = runtime::evaluate(compiled, rows, team_);
+  for (const int threads : {1, 16}) {
+    runtime::Team team(threads);
+    EXPECT_TRUE(agree(runtime::evaluate(compiled, rows, team), together, 0)) << threads;
+  }
+  // The first row: among neighbours that are NaN, and then alone.
+  std::vector<double>& x = rows.arrays["x"].values;
+  std::fill(x.begin() + GetParam().first, x.end(), NAN);
+  runtime::Feed alone = feed({1});
+  alone.arrays["w"] = rows.arrays["w"];
+  alone.arrays["x"].values.assign(x.begin(), x.begin() + GetParam().first);
+  for (const runtime::Feed* batch : {&rows, &alone}) {
+    const std::vector<double> y = runtime::evaluate(compiled, *batch, team_).at("y").values;
+    EXPECT_TRUE(
+        std::equal(y.begin(), y.begin() + GetParam().second, together.at("y").values.begin()));
+  }
+}
+
+// In a new process, since a grant lasts. A signal stack that cannot hold the tiles brings a
+// refusal.
+TEST_F(Products, DoWithoutAmxIfItIsRefused) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  define(33, 65);
+  const auto refused_and_right = [&] {
+    std::vector<char> memory(8192);
+    const stack_t stack{.ss_sp = memory.data(), .ss_size = memory.size()};
+    if (sigaltstack(&stack, nullptr) == 0 && backend::request_amx()) return false;
+    return static_cast<bool>(is_right(runtime::compile(graph_, bf16_), feed({20})));
+  };
+  EXPECT_EXIT(std::_Exit(refused_and_right() ? 0 : 1), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(Kernels, WideLogitsAreUsedUpInScratch) {
