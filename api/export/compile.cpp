@@ -16,9 +16,11 @@ namespace heed::exported {
 namespace {
 
 // Does without the extensions that the library could not check for.
-backend::Target checkable_target(const std::string& cpu) {
+backend::Target checkable_target(const std::string& cpu, runtime::Precision precision) {
   const std::map<std::string, bool> checked = processor_instructions();
   backend::Target target = backend::find_target(cpu);
+  // The system may refuse AMX, which f32 has no use for.
+  if (precision == runtime::Precision::F32) target = backend::without_amx(target);
   for (const std::string& name : std::exchange(target.instructions, {})) {
     if (checked.contains(name)) {
       target.instructions.push_back(name);
@@ -41,7 +43,8 @@ std::pair<Program, backend::Object> compile_program(const ir::Graph& graph,
   // The code is for the very plan that the library will parse.
   const ir::Plan parsed = ir::parse_plan(program.plan);
   require(parsed.graph.size() == plan.graph.size(), "a plan's text has all its values");
-  backend::Object object = backend::compile_ahead(parsed, checkable_target(options.cpu), prefix);
+  backend::Object object =
+      backend::compile_ahead(parsed, checkable_target(options.cpu, options.precision), prefix);
   program.grids = object.grids;
   program.work_bytes = object.work_bytes;
   return {std::move(program), std::move(object)};
@@ -65,8 +68,8 @@ std::vector<std::string> usual_cpus([[maybe_unused]] runtime::Precision precisio
 #if defined(__x86_64__)
   if (precision == runtime::Precision::F32) return {"x86-64-v4", "x86-64-v3", "x86-64"};
   if (precision == runtime::Precision::Int8)
-    return {"cascadelake", "x86-64-v4", "alderlake", "x86-64-v3", "x86-64"};
-  return {"cooperlake", "x86-64-v4", "x86-64-v3", "x86-64"};
+    return {"sapphirerapids", "cascadelake", "x86-64-v4", "alderlake", "x86-64-v3", "x86-64"};
+  return {"sapphirerapids", "cooperlake", "x86-64-v4", "x86-64-v3", "x86-64"};
 #else
   return {"generic"};
 #endif
@@ -80,7 +83,7 @@ Contents compile(const runtime::Trained& model, runtime::Precision precision,
 
   Contents contents{describe(model)};
   for (const std::string& cpu : cpus) {
-    const backend::Target target = checkable_target(cpu);
+    const backend::Target target = checkable_target(cpu, precision);
     contents.image.variants.push_back({target.cpu, target.instructions});
   }
   std::vector<std::future<std::pair<Program, backend::Object>>> jobs;
