@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cinttypes>
-#include <span>
 #include <utility>
 
 #include "tests/standin/machine/fault.h"
@@ -33,7 +32,19 @@ struct Cells {
     next = &page.cells[offset % kPageSize >> page.shift];
     per_lane = size >> page.shift;
   }
-  std::span<Cell> of_next_lane() { return {std::exchange(next, next + per_lane), per_lane}; }
+
+  // The cells of a vector are mostly alike, and then one update does for all.
+  template <class Update>
+  [[gnu::always_inline]] void update_next_lane(Update update) {
+    for (const Cell* end = next + per_lane; next != end;) {
+      const Cell before = *next;
+      Cell after = before;
+      update(after);
+      do {
+        *next++ = after;
+      } while (next != end && *next == before);
+    }
+  }
 
   Cell* next;
   std::size_t per_lane;
@@ -162,20 +173,21 @@ void Access::check(Stamp self, Stamp earlier, bool earlier_writes, bool writes,
   Stamp self{stamp_ + lane};
   for (int i = 0; i < lanes; ++i, ++self.bits) {
     const std::uint32_t thread = self.thread();
-    for (Cell& cell : cells.of_next_lane()) {
+    const auto update = [&](Cell& cell) {
       if (cell.write.bits >= horizon && (((cell.write.bits | self.bits) & Stamp::kDetached) != 0 ||
                                          !ordered(cell.write, thread))) {
         check(self, cell.write, true, false, offset + i * size);
       }
       const Stamp last = std::exchange(cell.read, self);
-      if (last.bits < horizon) continue;
+      if (last.bits < horizon) return;
       // A non-coherent read races with any later write, so it stays.
-      if (cell.rival.bits >= horizon && cell.rival.has(Stamp::kDetached)) continue;
+      if (cell.rival.bits >= horizon && cell.rival.has(Stamp::kDetached)) return;
       if (last.has(Stamp::kDetached) || (last.thread() ^ thread) > (cell.rival.thread() ^ thread) ||
           (last.thread() != thread && ordered(cell.rival, thread))) {
         cell.rival = last;
       }
-    }
+    };
+    cells.update_next_lane(update);
   }
   if (graph_ != nullptr) {
     graph_->touch(*region_, offset, lanes * size,
@@ -195,12 +207,12 @@ void Access::check(Stamp self, Stamp earlier, bool earlier_writes, bool writes,
         check(self, earlier, earlier_writes, true, offset + i * size);
       }
     };
-    for (Cell& cell : cells.of_next_lane()) {
+    cells.update_next_lane([&](Cell& cell) {
       examine(cell.write, true);
       examine(cell.read, false);
       examine(cell.rival, false);
       cell.write = self;
-    }
+    });
   }
   if (graph_ != nullptr) {
     graph_->touch(*region_, offset, lanes * size,
@@ -255,9 +267,9 @@ void Access::copy(int lane, Address to, std::size_t size, Access& source, Addres
 }
 
 void Access::complete(const PendingCopy& copy) {
-  for (Cell& cell : Cells(*warp_.block->shared, copy.offset, copy.size).of_next_lane()) {
+  Cells(*warp_.block->shared, copy.offset, copy.size).update_next_lane([&](Cell& cell) {
     cell.write.bits = stamp_ + copy.lane;
-  }
+  });
 }
 
 void Access::observe(int lane, Address address) {

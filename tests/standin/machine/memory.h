@@ -33,6 +33,7 @@ struct Stamp {
 
   std::uint64_t bits = 0;
 
+  bool operator==(const Stamp&) const = default;
   Time time() const { return bits >> kTimeShift; }
   std::uint32_t thread() const { return bits & kThreadMask; }
   bool has(std::uint64_t flag) const { return (bits & flag) != 0; }
@@ -43,6 +44,8 @@ struct Cell {
   Stamp write;
   Stamp read;
   Stamp rival;  // An earlier read by another thread, the least likely to be ordered.
+
+  bool operator==(const Cell&) const = default;
 };
 
 inline constexpr std::size_t kPageSize = 4096;
