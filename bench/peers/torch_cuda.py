@@ -49,7 +49,8 @@ def compile_model(model: nn.Module, way: str) -> None:
     for name, module in model.named_modules():
         if name.endswith((".layers", ".block")):
             for block in module:
-                block.compile(dynamic=way != "shapes")
+                # `block.compile` would silently skip torch.nn's own layers.
+                block.forward = torch.compile(block.forward, dynamic=way != "shapes")
 
 
 def captured(steps: list[Step]) -> list[Step]:

@@ -1,5 +1,7 @@
 """transformers' T5 with random weights, in a form that a CUDA graph can capture."""
 
+from typing import Any
+
 import torch
 from corpus import PAD
 from torch import Tensor, nn
@@ -9,6 +11,13 @@ from transformers import T5Config, T5ForConditionalGeneration
 
 def additive_mask(hidden: Tensor) -> Tensor:
     return hidden * -1e9
+
+
+def supply_biases(block: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Makes the first block like the others, so that they all share one compilation."""
+    x, mask, _, memory, memory_mask, _ = arguments
+    bias = block.layer[0].SelfAttention.compute_bias(x.shape[1], x.shape[1]).contiguous()
+    return x, mask, bias, memory, memory_mask, None if memory is None else x.new_zeros(())
 
 
 class T5(nn.Module):
@@ -27,6 +36,8 @@ class T5(nn.Module):
             **changes,
         )
         self.body, self.loss = T5ForConditionalGeneration(config), cross_entropy
+        for stack in (self.body.encoder, self.body.decoder):
+            stack.block[0].register_forward_pre_hook(supply_biases)
 
     def forward(self, src: Tensor, tgt: Tensor) -> Tensor:
         # The masks are whole, since transformers would copy from the host to complete them.
