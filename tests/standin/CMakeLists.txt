@@ -13,7 +13,7 @@ function(heed_standin_library target name version)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin BUILD_RPATH_USE_ORIGIN ON)
   # A row of registers is read as whatever type an instruction names, and rounds as written.
   target_compile_options(${target} PRIVATE -O2 -fno-strict-aliasing -ffp-contract=off
-    -fno-math-errno -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>
+    -fno-math-errno -fno-trapping-math -ftree-vectorize
     $<$<BOOL:${HEED_HOST_HAS_AVX2}>:-march=x86-64-v3>)
   # Handles outlive a dlclose(), as the real driver's do.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
@@ -27,19 +27,20 @@ add_custom_target(standin DEPENDS standin_cuda standin_cublas)
 
 heed_test(standin_tests standin_cuda standin_cublas)
 
-# These hold the stand-in to NVIDIA's own code, so they are left out where that is not installed.
+# These hold the stand-in to NVIDIA's own code, and skip where that is not installed.
+target_sources(standin_tests PRIVATE toolkit/cub_test.cpp toolkit/headers_test.cpp)
 find_program(HEED_NVCC nvcc HINTS /usr/local/cuda/bin)
-find_path(HEED_CUDA_HEADERS cublasLt.h HINTS /usr/local/cuda/include)
-if(HEED_CUDA_HEADERS)
-  target_sources(standin_tests PRIVATE toolkit/headers_test.cpp)
-  target_include_directories(standin_tests SYSTEM PRIVATE ${HEED_CUDA_HEADERS})
+find_path(HEED_CUBLAS_HEADERS cublasLt.h HINTS /usr/local/cuda/include)
+if(HEED_CUBLAS_HEADERS)
+  target_include_directories(standin_tests SYSTEM PRIVATE ${HEED_CUBLAS_HEADERS})
 endif()
+set(ptx "")
 if(HEED_NVCC)
   set(ptx ${CMAKE_CURRENT_BINARY_DIR}/cub_kernels.ptx)
   add_custom_command(OUTPUT ${ptx} DEPENDS toolkit/cub_kernels.cu
     COMMAND ${HEED_NVCC} -ptx -arch=sm_80 -std=c++17 -DNDEBUG -o ${ptx}
             ${CMAKE_CURRENT_SOURCE_DIR}/toolkit/cub_kernels.cu)
-  target_sources(standin_tests PRIVATE toolkit/cub_test.cpp ${ptx})
-  set_source_files_properties(toolkit/cub_test.cpp PROPERTIES
-    COMPILE_DEFINITIONS HEED_CUB_PTX="${ptx}")
+  target_sources(standin_tests PRIVATE ${ptx})
 endif()
+set_source_files_properties(toolkit/cub_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS HEED_CUB_PTX="${ptx}")

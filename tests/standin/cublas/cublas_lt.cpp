@@ -34,8 +34,6 @@ Status turn_down(Status status, const char* why) {
   return status;
 }
 
-std::uint64_t element_size(const Matrix& matrix) { return matrix.bf16 ? 2 : 4; }
-
 // Fills in the shapes of a product.
 Status describe(const Blas* blas, const Description* description,
                 const std::array<const Layout*, 4>& layouts, Matmul& matmul) {

@@ -9,8 +9,6 @@
 namespace heed::standin {
 namespace {
 
-std::size_t element_size(const Matrix& matrix) { return matrix.bf16 ? 2 : 4; }
-
 // The bytes of one stored column.
 std::uint8_t* touch_column(Machine& machine, const Matrix& matrix, char name, std::size_t column,
                            bool writes) {

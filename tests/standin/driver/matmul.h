@@ -17,6 +17,8 @@ struct Matrix {
   bool transposed;
 };
 
+inline std::uint64_t element_size(const Matrix& matrix) { return matrix.bf16 ? 2 : 4; }
+
 // d = alpha * a * b + beta * c, where c is not read if beta is zero.
 struct Matmul {
   Matrix a, b, c, d;

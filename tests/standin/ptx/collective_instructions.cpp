@@ -101,14 +101,14 @@ void load_matrices(Warp& warp, const Instruction& instruction, Mask lanes) {
     const Address address = warp.get(base, lane) + instruction.offsets[0];
     std::memcpy(rows[lane], access.load(lane, base.wide ? address : U32(address), 16).bytes, 16);
   }
-  for (int m = 0; m < instruction.count; ++m) {
+  for (std::size_t m = 0; m < instruction.count; ++m) {
     U32* results = warp.at<U32>(instruction.operands[m]);
     if (instruction.mode == 0) {
       std::memcpy(results, rows[8 * m], sizeof(Row));
       continue;
     }
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const int row = 8 * m + lane % 4 * 2;
+    for (std::size_t lane = 0; lane < kLanes; ++lane) {
+      const std::size_t row = 8 * m + lane % 4 * 2;
       results[lane] = U32{rows[row + 1][lane / 4]} << 16 | rows[row][lane / 4];
     }
   }
@@ -126,7 +126,7 @@ void multiply_matrices(Warp& warp, const Instruction& instruction, Mask lanes) {
   for (int i = 0; i < 4; ++i) {
     const U32* pairs = warp.at<U32>(operands[4 + i]);
     const float* c = warp.at<float>(operands[10 + i]);
-    for (int lane = 0; lane < kLanes; ++lane) {
+    for (std::size_t lane = 0; lane < kLanes; ++lane) {
       a[i][2 * lane] = from_bf16(pairs[lane]);
       a[i][2 * lane + 1] = from_bf16(pairs[lane] >> 16);
     }

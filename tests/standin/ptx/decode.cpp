@@ -94,10 +94,10 @@ class Decoder {
 
   void instruction(std::string_view first, int line, std::vector<Jump>& jumps) {
     const std::size_t pc = kernel_.code.size();
-    const char* end = first.data();
+    const auto* end = first.begin();
     while (*end != ';' && *end != '\0') ++end;
     kernel_.code.emplace_back();
-    kernel_.lines.push_back({line, {first.data(), end}});
+    kernel_.lines.push_back({line, {first.begin(), end}});
     const bool guarded = first == "@";
     const bool negated = guarded && lexer_.accept("!");
     const std::string_view guard = guarded ? lexer_.next() : "";

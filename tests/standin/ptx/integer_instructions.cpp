@@ -42,9 +42,8 @@ U32 permute_bytes(U32 a, U32 b, U32 selectors) {
   return result;
 }
 
-// The instructions to which the sign does not matter. Sixteen bits wrap in a U32 as they should.
 template <class U>
-bool decode_modular(Statement& s, Type t) {
+bool decode_logic(Statement& s, Type t) {
   const std::string_view name = s.name;
   if (name == "and") {
     s.simple(lanewise([](U a, U b) { return a & b; }), t, {t, t});
@@ -54,9 +53,17 @@ bool decode_modular(Statement& s, Type t) {
     s.simple(lanewise([](U a, U b) { return a ^ b; }), t, {t, t});
   } else if (name == "not") {
     s.simple(lanewise([](U a) { return ~a; }), t, {t});
-  } else if (t == kPredicate) {
+  } else {
     return false;
-  } else if (name == "add") {
+  }
+  return true;
+}
+
+// The instructions to which the sign does not matter. Sixteen bits wrap in a U32 as they should.
+template <class U>
+bool decode_modular(Statement& s, Type t) {
+  const std::string_view name = s.name;
+  if (name == "add") {
     s.simple(lanewise([](U a, U b) { return a + b; }), t, {t, t});
   } else if (name == "sub") {
     s.simple(lanewise([](U a, U b) { return a - b; }), t, {t, t});
@@ -70,7 +77,7 @@ bool decode_modular(Statement& s, Type t) {
     s.simple(lanewise([](U a, U32 n) { return (a << n % kBits<U>)&-U(n < kBits<U>); }), t,
              {t, kB32});
   } else {
-    return false;
+    return decode_logic<U>(s, t);
   }
   return true;
 }
@@ -98,7 +105,8 @@ bool decode_bits(Statement& s, Type t) {
     s.simple(lanewise(reverse), t, {t});
   } else if (s.name == "bfi") {
     const auto insert = [](U field, U into, U32 position, U32 length) {
-      if ((position &= 0xff) >= kBits<U>) return into;
+      position &= 0xff;
+      if (position >= kBits<U>) return into;
       const U mask = extract_field(~U{0}, 0, length) << position;
       return (into & ~mask) | (field << position & mask);
     };
@@ -184,7 +192,7 @@ bool decode_signed(Statement& s, Type t) {
 
 bool decode_integer(Statement& statement, Type type) {
   Statement& s = statement;
-  if (type == kPredicate) return decode_modular<U32>(s, type);
+  if (type == kPredicate) return decode_logic<U32>(s, type);
   if (!type.is_integer()) return false;
   const bool sign = type.is_signed();
   switch (type.size) {

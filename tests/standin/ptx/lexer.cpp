@@ -84,7 +84,7 @@ std::uint64_t Lexer::number() {
 
 std::string_view Lexer::braces() {
   if (token_ != "{") fail("{");
-  const char* first = token_.data();
+  const auto* first = token_.begin();
   for (int depth = 1; depth > 0;) {
     if (rest_.empty()) fail("}");
     const char c = rest_[0];
@@ -96,7 +96,7 @@ std::string_view Lexer::braces() {
     line_ += c == '\n';
     rest_.remove_prefix(1);
   }
-  const std::string_view whole(first, rest_.data());
+  const std::string_view whole(first, rest_.begin());
   next();
   return whole;
 }

@@ -265,7 +265,7 @@ void decode_atomic(Statement& s) {
   if (type.kind == Type::Kind::Float && operation == Atomic::Add) operation = Atomic::FloatAdd;
   instruction.space = s.take_space();
   if (index < 0 || type.size < 4 || instruction.space > Space::Shared ||
-      !(type.is_integer() || operation == Atomic::FloatAdd)) {
+      (!type.is_integer() && operation != Atomic::FloatAdd)) {
     s.reject();
   }
   take_order(s, Order::Relaxed);

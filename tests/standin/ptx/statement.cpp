@@ -141,12 +141,11 @@ void Statement::output(Type type, const Argument& argument, bool may_be_wider) {
   if (instruction.operands[instruction.operand_count - 1].constant) reject("not a register");
 }
 
-bool Statement::output_pair(Type type) {
+void Statement::output_pair(Type type) {
   const Argument& argument = next_argument();
   const bool pair = argument.kind == Argument::Kind::Pair;
   output(type, pair ? argument.elements[0] : argument);
   output(kPredicate, pair ? argument.elements[1] : Argument{.name = "_"});
-  return pair;
 }
 
 void Statement::vector(Type type, int count, bool is_output, bool may_be_wider) {

@@ -49,8 +49,8 @@ class Statement {
   void output(Type type, const Argument& argument, bool may_be_wider = false);
   void input(Type type) { input(type, next_argument()); }
   void output(Type type) { output(type, next_argument()); }
-  // `d` or `d|p`. Says whether there was a `p`.
-  bool output_pair(Type type);
+  // `d` or `d|p`.
+  void output_pair(Type type);
   // `a` or `{a, b, ...}`.
   void vector(Type type, int count, bool is_output, bool may_be_wider = false);
   // `[base+offset]`: the base is the operand, and the offset goes in `offsets[which]`.

@@ -90,12 +90,13 @@ Symbol Symbols::find(std::string_view name) {
   const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
   std::uint32_t index = ~0U;
   std::from_chars(name.begin() + stem.size(), name.end(), index);
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    if (auto found = scope->ranges.find(stem); found != scope->ranges.end()) {
+  for (std::size_t depth = scopes_.size(); depth-- > 0;) {
+    const Scope& scope = scopes_[depth];
+    if (auto found = scope.ranges.find(stem); found != scope.ranges.end()) {
       const auto& [type, first, count] = found->second;
       if (index < count) return {type, {.row = first + index, .wide = type.size == 8}};
     }
-    if (auto found = scope->names.find(name); found != scope->names.end()) return found->second;
+    if (auto found = scope.names.find(name); found != scope.names.end()) return found->second;
   }
   if (auto found = module_.variables.find(name); found != module_.variables.end()) {
     return place(found->second);

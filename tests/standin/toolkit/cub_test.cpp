@@ -11,6 +11,7 @@ class Cub : public Standin {
  protected:
   void SetUp() override {
     Standin::SetUp();
+    if (std::string(HEED_CUB_PTX).empty()) GTEST_SKIP() << "nvcc is not installed";
     std::ostringstream text;
     text << std::ifstream(HEED_CUB_PTX).rdbuf();
     ptx = text.str();

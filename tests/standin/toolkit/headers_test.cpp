@@ -2,13 +2,15 @@
 #define HEED_STANDIN_EXPORT
 #include "tests/standin/cublas/api.h"
 
-#include <cublasLt.h>
-#include <cuda.h>
-#include <cudaTypedefs.h>
 #include <gtest/gtest.h>
 
 #include <string>
 #include <type_traits>
+
+#if __has_include(<cublasLt.h>)
+#include <cublasLt.h>
+#include <cuda.h>
+#include <cudaTypedefs.h>
 
 // The header would rename these to later versions.
 #undef cuEventElapsedTime
@@ -162,3 +164,6 @@ TEST(Headers, Structures) {
 
 }  // namespace
 }  // namespace heed::standin
+#else
+TEST(Headers, NeedTheToolkit) { GTEST_SKIP() << "the CUDA toolkit is not installed"; }
+#endif
