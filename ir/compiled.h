@@ -36,6 +36,7 @@ struct Frame {
   const std::int32_t* points = nullptr;
   std::int64_t point_count = 0;
   std::int64_t points_per_task = 0;
+  std::int64_t parts = 1;  // That each of the grid's columns is cut into.
   std::uint64_t key = 0;
   std::int64_t first_example = 0;  // For random draws, where a batch is part of a larger one.
   // Set to (value + 1) << 32 | id by a Gather or Scatter whose id is outside its table.
@@ -53,6 +54,8 @@ struct Grid {
   // the same rows from kernel to kernel, and little passes between their caches.
   std::int64_t enough = 1;
   std::int64_t columns = 1;
+  // With a single block: the most tasks that a column may become, so that no thread is idle.
+  std::int64_t most_parts = 1;
 
   std::vector<IndexId> order() const {
     std::vector<IndexId> indices = rows.list();
