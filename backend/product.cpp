@@ -2,6 +2,7 @@
 // kernel's epilogue (bias, activation, rounding) on it while it is in cache. If more sweeps
 // follow, a task makes whole rows, and takes each through them.
 #include <algorithm>
+#include <cstddef>
 #include <numeric>
 #include <span>
 
@@ -69,9 +70,11 @@ class ProductGenerator {
     const std::int64_t height = node_.type.shape[0];
     const int lanes = code_.target().lanes;
     const std::int64_t block = block_rows(height);
-    const std::int64_t groups = column_groups(1);
-    e_.set_grid(
-        {.rows = node_.as<op::Dot>()->over, .columns = ir::ceil_div(height, block) * groups});
+    const std::int64_t fewest = column_groups(1);
+    e_.set_grid({.rows = node_.as<op::Dot>()->over,
+                 .columns = ir::ceil_div(height, block) * fewest,
+                 .most_parts = ir::ceil_div(columns_, tiling_.columns) / fewest});
+    const Int groups = code_.load_integer(code_.parameter(0) + offsetof(Frame, parts), 64) * fewest;
     choose_columns(e_.task() % groups, groups);
     const Int first = e_.task() / groups * block;
     const Int rows = min(code_.integer(height) - first, block);
@@ -121,7 +124,7 @@ class ProductGenerator {
                     ir::ceil_div(columns_, tiling_.block_columns));
   }
 
-  void choose_columns(Int group, std::int64_t groups) {
+  void choose_columns(Int group, IntOrConstant groups) {
     const auto edge = [&](Int at) {
       return at * ir::ceil_div(columns_, tiling_.columns) / groups * tiling_.columns;
     };

@@ -120,7 +120,11 @@ void generate_rows(Emitter& e) {
 
   // Rows go in memory order, unless those of one example all read the same other rows.
   const std::int64_t block = std::clamp<std::int64_t>(kTaskElements / work, 1, 256);
-  e.set_grid({.rows = rows, .by_example = reads_other_rows(e.graph(), kernel), .block = block, .unit = block});
+  // Half blocks give 16 threads a task each in a loop over 64 rows of 512 features.
+  e.set_grid({.rows = rows,
+              .by_example = reads_other_rows(e.graph(), kernel),
+              .block = block,
+              .unit = ir::ceil_div(block, 2)});
   const auto [begin, end] = e.own_points();
   e.code().repeat(begin, end, 1, [&](Int number) {
     const Point point = e.point(number);

@@ -8,6 +8,26 @@ namespace heed::runtime {
 
 using namespace ir;
 
+namespace {
+
+// Each part of a weight's gradient packs the left operand again. This share of a whole task is an
+// estimate, high enough that two threads cut only a kernel of five tasks or fewer.
+constexpr double kRepeatedWork = 0.2;
+
+std::int64_t best_parts(const Grid& grid, int threads) {
+  const auto time = [&](std::int64_t parts) {
+    return static_cast<double>(ceil_div(grid.columns * parts, threads)) *
+           (1 / static_cast<double>(parts) + kRepeatedWork);
+  };
+  std::int64_t best = 1;
+  for (std::int64_t parts = 2; parts <= grid.most_parts; ++parts) {
+    if (time(parts) < time(best)) best = parts;
+  }
+  return best;
+}
+
+}  // namespace
+
 RowList::RowList(const Graph& graph, const Grid& grid, Rows bound)
     : graph_(&graph),
       order_(grid.order()),
@@ -49,7 +69,10 @@ void RowList::extend(const Frame& frame, std::size_t depth) {
 
 std::int64_t cut_into_tasks(const Grid& grid, int threads, Frame& frame) {
   if (frame.point_count == 0) return 0;
-  if (grid.block == 0) return grid.columns;
+  if (grid.block == 0) {
+    frame.parts = best_parts(grid, threads);
+    return grid.columns * frame.parts;
+  }
   std::int64_t blocks = ceil_div(frame.point_count, grid.block);
   if (frame.point_count >= grid.enough * threads) {
     blocks = round_up(blocks, threads);

@@ -34,7 +34,7 @@ class RowList {
   std::vector<std::int32_t> points_;
 };
 
-// Sets the frame's points_per_task, and returns the number of tasks.
+// Sets the frame's points_per_task or its parts, and returns the number of tasks.
 std::int64_t cut_into_tasks(const ir::Grid& grid, int threads, ir::Frame& frame);
 
 }  // namespace heed::runtime
