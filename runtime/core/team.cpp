@@ -21,6 +21,9 @@ constexpr int kWorkerYields = 2000;
 // The others can do without a worker, but not without the caller. It outlasts any one task before
 // it yields, which on a busy machine costs a whole time slice.
 constexpr int kCallerSpins = 30000;
+// A thread without tasks would race the owners for theirs, and move their data to another cache. It
+// gives them about a microsecond: a few transfers between cores, by reasoning and not measurement.
+constexpr int kHeadStartSpins = 24;
 
 void relax(bool spin) {
   if (!spin) return std::this_thread::yield();
@@ -99,22 +102,23 @@ void Team::assemble(const std::function<void()>& job) {
 
 void Team::run(std::int64_t tasks, Work work, const void* context) {
   const FlushDenormals flush;
-  if (tasks == 1 || size() == 1) {
+  if (tasks <= 1 || size() == 1) {
     for (std::int64_t task = 0; task < tasks; ++task) work(context, task, 0);
     return;
   }
-  work_ = work;
-  context_ = context;
-  unfinished_.store(tasks, std::memory_order_relaxed);
+  // These seldom change, and a write would take their line out of every worker's cache.
+  if (work_ != work) work_ = work;
+  if (context_ != context) context_ = context;
+  const std::uint64_t goal = finished() + tasks;
   for (int thread = 0; thread < size(); ++thread) {
     const std::uint64_t begin = (tasks * thread + size() - 1) / size();
     const std::uint64_t end = (tasks * (thread + 1) + size() - 1) / size();
     shares_[thread].range.store(end * kHighOne + begin, std::memory_order_release);
   }
-  ++round_;
+  const std::uint32_t round = ++round_;
   round_.notify_all();
-  drain(0);
-  for (int attempt = 0; unfinished_.load(std::memory_order_acquire) != 0;) {
+  drain(0, round);
+  for (int attempt = 0; finished() != goal;) {
     relax(attempt < kCallerSpins);
     attempt = std::min(attempt + 1, kCallerSpins);
   }
@@ -128,24 +132,41 @@ void Team::serve(int thread) {
     }
     round_.wait(seen);
     seen = round_;
-    drain(thread);
+    drain(thread, seen);
   }
 }
 
-void Team::drain(int thread) {
-  std::int64_t done = 0;
-  for (int i = 0; i < size(); ++i) {
-    std::atomic<std::uint64_t>& share = shares_[(thread + i) % size()].range;
-    for (std::uint64_t range = share; range % kHighOne < range / kHighOne;) {
-      if (!share.compare_exchange_weak(range, i == 0 ? range + 1 : range - kHighOne)) continue;
-      // The claim keeps the round open, so `work_` is this round's.
-      work_(context_, static_cast<std::int64_t>(i == 0 ? range % kHighOne : range / kHighOne - 1),
-            thread);
-      ++done;
-      range = share;
-    }
+void Team::drain(int thread, std::uint32_t round) {
+  if (!take(thread, thread)) {
+    for (int attempt = 0; attempt < kHeadStartSpins && round_ == round; ++attempt) relax(true);
   }
-  if (done != 0) unfinished_.fetch_sub(done, std::memory_order_acq_rel);
+  // In a new round, a thread's own share comes first again.
+  for (int i = 1; i < size() && round_ == round; ++i) take(thread, (thread + i) % size());
+}
+
+bool Team::take(int thread, int owner) {
+  const bool own = thread == owner;
+  std::atomic<std::uint64_t>& share = shares_[owner].range;
+  std::uint64_t done = 0;
+  for (std::uint64_t range = share; range % kHighOne < range / kHighOne;) {
+    if (!share.compare_exchange_weak(range, own ? range + 1 : range - kHighOne)) continue;
+    // The claim keeps the round open, so `work_` is this round's.
+    work_(context_, static_cast<std::int64_t>(own ? range % kHighOne : range / kHighOne - 1),
+          thread);
+    ++done;
+    range = share;
+  }
+  if (done == 0) return false;
+  // At once, so that the caller need not wait while this thread looks through the other shares.
+  std::atomic<std::uint64_t>& count = shares_[thread].finished;
+  count.store(count.load(std::memory_order_relaxed) + done, std::memory_order_release);
+  return true;
+}
+
+std::uint64_t Team::finished() const {
+  std::uint64_t total = 0;
+  for (const Share& share : shares_) total += share.finished.load(std::memory_order_acquire);
+  return total;
 }
 
 }  // namespace heed::runtime

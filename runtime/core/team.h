@@ -34,22 +34,29 @@ class Team {
   void assemble(const std::function<void()>& job);
 
  private:
+  // Between what different threads write. Processors fetch cache lines in pairs.
+  static constexpr int kApart = 128;
+
   // The tasks [low word, high word). Its owner takes from the front, so that it meets the same data
   // step after step; others take from the back, so that a descheduled thread holds nobody up.
-  struct alignas(64) Share {
-    std::atomic<std::uint64_t> range{0};
+  struct Share {
+    alignas(kApart) std::atomic<std::uint64_t> range{0};
+    // All the tasks that the owner has ever run. On one counter, the threads would queue to report.
+    alignas(kApart) std::atomic<std::uint64_t> finished{0};
   };
 
   void dismiss();
   void serve(int thread);
-  void drain(int thread);
+  void drain(int thread, std::uint32_t round);
+  // Runs what is left of the owner's share, and says whether there was any.
+  bool take(int thread, int owner);
+  std::uint64_t finished() const;
 
   std::vector<Share> shares_;
   Lender lender_;
   Work work_ = nullptr;
   const void* context_ = nullptr;
-  alignas(64) std::atomic<std::int64_t> unfinished_{0};
-  alignas(64) std::atomic<std::uint32_t> round_{0};
+  alignas(kApart) std::atomic<std::uint32_t> round_{0};
   std::atomic<bool> stopping_{false};
   std::vector<std::thread> workers_;
   int process_;  // That started them.

@@ -14,6 +14,7 @@
 #include "ir/elementwise.h"
 #include "runtime/compile.h"
 #include "runtime/core/executable.h"
+#include "runtime/core/row_list.h"
 #include "runtime/interpreter.h"
 #include "tests/support/compare.h"
 #include "tests/support/random_program.h"
@@ -364,9 +365,18 @@ TEST_F(Kernels, BeamsTakeOverTheirParentsState) {
   }
 }
 
+TEST(Tasks, AreCutIntoPartsOnlyForIdleThreads) {
+  Frame frame{.point_count = 900};
+  const Grid grid{.columns = 8, .most_parts = 8};
+  EXPECT_EQ(runtime::cut_into_tasks(grid, 2, frame), 8);
+  EXPECT_EQ(runtime::cut_into_tasks(grid, 16, frame), 16);
+  EXPECT_EQ(frame.parts, 2);
+}
+
 TEST(Team, RunsEachTaskOnce) {
-  runtime::Team team(4);
-  for (int round = 0; round < 500; ++round) {
+  runtime::Team few(4), many(16);
+  for (int round = 0; round < 1000; ++round) {
+    runtime::Team& team = round < 500 ? few : many;
     std::vector<int> counts(round % 23);
     int* const data = counts.data();
     team.run(
