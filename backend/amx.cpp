@@ -167,7 +167,8 @@ class AmxBlock {
     }
     // The strips share the job of fetching the next block's panels. Without that, tile loads
     // stream 6 MB of weights at half the speed on Sapphire Rapids.
-    const Int share = ceil_div(code_.integer(2 * kSide), ceil_div(b_.rows, 2 * kSide)) * kLine;
+    const Int share =
+        ceil_div(code_.integer(kSide * kWordBytes / kLine), ceil_div(b_.rows, 2 * kSide)) * kLine;
     const Int ahead = b_.next + row / (2 * kSide) * share;
     code_.repeat(code_.integer(0), b_.panels, 1, [&](Int panel) {
       const auto move_sums = [&](const char* intrinsic) {
