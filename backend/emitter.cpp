@@ -235,7 +235,7 @@ Lanes Emitter::get(Value value, const Access& access) {
 }
 
 void Emitter::put(Value value, const Access& access, Lanes lanes) {
-  known_[key(value, access)] = lanes;
+  remember(value, access, lanes);
   if (!plan_.buffers.contains(value)) return;
   const Type& type = graph_[value].type;
   const auto [position, stride] = flatten(type.shape, access);

@@ -98,6 +98,10 @@ class Emitter {
   }
   // Stores the lanes if the value has a buffer, and lets `get` find them in either case.
   void put(ir::Value value, const Access& access, Lanes lanes);
+  // Only the latter.
+  void remember(ir::Value value, const Access& access, Lanes lanes) {
+    known_[key(value, access)] = lanes;
+  }
   Lanes load(ir::Value value, const Access& access);
   // Computes and puts a sweep's pointwise items.
   void run(const ir::Sweep& sweep, const Access& access);

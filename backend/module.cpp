@@ -29,11 +29,11 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::ModulePassManager passes;
-  // A GPU's assembler hoists for itself, and knows when the registers are full.
+  // A GPU's threads compute in scalars.
   llvm::cantFail(builder.parsePassPipeline(
       passes, machine.getTargetTriple().isNVPTX()
                   ? "function(sroa,scalarizer,early-cse,instcombine<no-verify-fixpoint>,"
-                    "simplifycfg,early-cse)"
+                    "simplifycfg,loop-mssa(licm),early-cse)"
                   : "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)"));
   passes.run(module, modules);
 }
@@ -89,8 +89,9 @@ Generated generate(const ir::Plan& plan, const Target& target, Form form, std::s
   context.setDiscardValueNames(form == Form::Object);
   const std::unique_ptr<llvm::Module> module = make_module(context, *machine);
 
-  if (std::ranges::any_of(plan.graph.nodes,
-                          [](const ir::Node& node) { return node.is<ir::op::Pack>() && !node.stored; }))
+  if (std::ranges::any_of(plan.graph.nodes, [](const ir::Node& node) {
+        return node.is<ir::op::Pack>() && !node.stored;
+      }))
     throw UserError("this program was optimised for a GPU; give --device cuda");
   Generated generated;
   for (std::size_t i = share; i < plan.kernels.size(); i += shares) {

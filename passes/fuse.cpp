@@ -221,7 +221,8 @@ class Fuser {
   // never stored. One step of a loop, or a GPU, has too few rows to share out that way.
   bool keeps_whole_rows(const Node& product) const {
     constexpr std::int64_t kWide = 2048;
-    return !options_.gpu && scans_.empty() && !product.type.rows.empty() && product.type.shape[0] >= kWide;
+    return !options_.gpu && scans_.empty() && !product.type.rows.empty() &&
+           product.type.shape[0] >= kWide;
   }
 
   bool shares_input(const Kernel& kernel, Value value) const {

@@ -11,8 +11,9 @@
 namespace heed::runtime {
 
 passes::Options pass_options(const CompileOptions& options) {
-  const ir::Element usual =
-      options.gpu || backend::find_target(options.cpu).native_bf16 ? ir::Element::BF16 : ir::Element::F32;
+  const ir::Element usual = options.gpu || backend::find_target(options.cpu).native_bf16
+                                ? ir::Element::BF16
+                                : ir::Element::F32;
   const std::array operands{usual, ir::Element::F32, ir::Element::BF16, ir::Element::I8};
   if (options.gradients && options.precision == Precision::Int8) {
     throw UserError("int8 is for using a trained model; gradients need auto, f32 or bf16");
@@ -32,7 +33,7 @@ std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const Compil
   if (const cuda::Device* device = find_device(options)) {
     std::shared_ptr<const ir::Compiled> compiled =
         compile_for_gpu(graph, options, describe(*device));
-    if (options.check_gpu) check_against_processor(compiled, graph, options);
+    if (options.check_gpu && tune("CHECK", 1)) check_against_processor(compiled, graph, options);
     return compiled;
   }
   return backend::compile(

@@ -1,5 +1,5 @@
-// Holds a GPU to the processor before it is trusted with a program: cards and drivers vary more than
-// tests can cover.
+// Holds a GPU to the processor before it is trusted with a program: cards and drivers vary more
+// than tests can cover.
 #pragma once
 
 #include "runtime/compile.h"

@@ -16,7 +16,10 @@ struct Machine {
   std::optional<int> gpu;
 
   CompileOptions compile_options(Precision usual = Precision::Auto) const {
-    return {.precision = precision.value_or(usual), .cpu = cpu, .cache = default_cache_folder(), .gpu = gpu};
+    return {.precision = precision.value_or(usual),
+            .cpu = cpu,
+            .cache = default_cache_folder(),
+            .gpu = gpu};
   }
 };
 

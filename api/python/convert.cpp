@@ -66,10 +66,11 @@ runtime::Tensor to_tensor(nb::handle array, const std::string& name) {
   const bool on_gpu = held->device_type() == nb::device::cuda::value;
   if (!on_gpu && held->device_type() != nb::device::cpu::value)
     throw UserError(fmt::format("`{}` is on another device; move it to the CPU", name));
-  runtime::Tensor tensor{.type = type_name(held->dtype()),
-                         .data = static_cast<std::byte*>(const_cast<void*>(held->data())),
-                         .owner = held,
-                         .device = on_gpu ? &runtime::cuda::Device::open(held->device_id()) : nullptr};
+  runtime::Tensor tensor{
+      .type = type_name(held->dtype()),
+      .data = static_cast<std::byte*>(const_cast<void*>(held->data())),
+      .owner = held,
+      .device = on_gpu ? &runtime::cuda::Device::open(held->device_id()) : nullptr};
   if (on_gpu && nb::hasattr(array, "__dlpack__")) {
     array.attr("__dlpack__")(nb::arg("stream") =
                                  reinterpret_cast<std::uintptr_t>(tensor.device->stream()));

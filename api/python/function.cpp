@@ -93,7 +93,8 @@ nb::tuple call(Callable& self, const runtime::Request& request, const nb::dict& 
   const runtime::Result result = without_gil([&] { return self.function.call(request, call); });
   using Held = std::shared_ptr<runtime::Tape>;
   const auto release = [](void* held) noexcept { delete static_cast<Held*>(held); };
-  return nb::make_tuple(hand_back(result.outputs, allocate), nb::capsule(new Held(result.tape), release));
+  return nb::make_tuple(hand_back(result.outputs, allocate),
+                        nb::capsule(new Held(result.tape), release));
 }
 
 nb::dict backward(Callable& self, const nb::capsule& tape, const nb::dict& gradients,
@@ -103,7 +104,8 @@ nb::dict backward(Callable& self, const nb::capsule& tape, const nb::dict& gradi
   const runtime::Tensors given = to_tensors(gradients);
   const runtime::Allocator allocator = allocator_of(self, allocate);
   return hand_back(
-      without_gil([&] { return self.function.backward(*held, given, false, allocator); }), allocate);
+      without_gil([&] { return self.function.backward(*held, given, false, allocator); }),
+      allocate);
 }
 
 void make_weights(Weights* self, const Checked& spec, std::optional<std::uint64_t> seed) {
@@ -183,7 +185,8 @@ void bind_function(nb::module_& module) {
   nb::class_<Weights>(module, "Weights")
       .def("__init__", make_weights, nb::arg(), nb::arg().none(), released)
       .def("arrays", [](const Weights& self) { return to_arrays(tensors_of(self)); })
-      .def("move_to", [](Weights& self, const Callable& user) { self.move_to(user.engine.device()); })
+      .def("move_to",
+           [](Weights& self, const Callable& user) { self.move_to(user.engine.device()); })
       .def("load", load, released)
       .def("save", save, released);
   module.def("to_host", [](nb::handle array) {

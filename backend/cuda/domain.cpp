@@ -71,16 +71,34 @@ void Domain::share(Int first, std::int64_t stride, int unroll,
     masked(code, one.real, [&] { body(one); });
   };
   const std::optional<std::int64_t> known = constant_of(size_);
-  if (known && *known >= stride && *known <= stride * unroll) {
-    for (std::int64_t start = 0; start < *known; start += stride)
+  if (known && *known < stride)
+    return code.when(first < size_, [&] { code.storing_last([&] { visit(first, true); }); });
+  const std::int64_t round = stride * unroll;
+  const auto visit_round = [&](Int number) {
+    code.storing_last([&] {
+      for (int i = 0; i < unroll; ++i) visit(number + i * stride, i == 0 || known);
+    });
+  };
+  if (!known) return code.loop(first, size_, round, visit_round);
+  // Whole rounds need no masks.
+  const std::int64_t whole = *known / round * round;
+  code.loop(code.integer(0), code.integer(whole), round,
+            [&](Int start) { visit_round(first + start); });
+  code.storing_last([&] {
+    for (std::int64_t start = whole; start < *known; start += stride)
       visit(first + start, start + stride <= *known);
-    return;
-  }
-  if (known && *known < stride) return code.when(first < size_, [&] { visit(first, true); });
-  code.loop(first, size_, stride * unroll, [&](Int number) {
-    for (int i = 0; i < unroll; ++i)
-      visit(number + i * stride, i == 0 || (known && *known % (stride * unroll) == 0));
   });
+}
+
+std::vector<Piece> cut_into_vectors(const Shape& shape, int axis, std::int64_t most) {
+  if (axis < 0) return {{shape}};
+  // In one long vector, such as logits, the few elements that are left over are worth a second
+  // loop.
+  const int widest = vector_width(4, most);
+  const std::int64_t rest = shape[axis] % widest;
+  if (shape.size() > 1 || shape[0] < 1024 || rest == 0)
+    return {{shape, vector_width(shape[axis], most)}};
+  return {{{shape[0] - rest}, widest}, {{rest}, 1, shape[0] - rest}};
 }
 
 void masked(ThreadCode& code, Int condition, const std::function<void()>& body) {

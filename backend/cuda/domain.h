@@ -22,6 +22,7 @@ class Domain {
   // `number` may be too large, unless it is said to be `inside`.
   Item item(Int number, bool inside = false) const;
   // Visits the items first, first + stride, ..., each under its own guard. `first` < `stride`.
+  // The body must suit ThreadCode::storing_last.
   void share(Int first, std::int64_t stride, int unroll,
              const std::function<void(const Item&)>& body) const;
 
@@ -35,6 +36,21 @@ class Domain {
   int width_;
   Int size_;
 };
+
+// Some of a shape's elements, in vectors of one width, from `offset` on along its only axis.
+struct Piece {
+  ir::Shape shape;
+  int width = 1;
+  std::int64_t offset = 0;
+
+  Access place(Access access) const {
+    if (offset > 0) access.features[0].offset += offset;
+    return access;
+  }
+};
+
+// The widest first. Vectors lie along `axis`, if there is one, and have at most `most` elements.
+std::vector<Piece> cut_into_vectors(const ir::Shape& shape, int axis, std::int64_t most);
 
 // Runs `body` with its loads and stores masked, and lets nothing that it loaded be used after it.
 void masked(ThreadCode& code, Int condition, const std::function<void()>& body);

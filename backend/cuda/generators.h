@@ -24,6 +24,9 @@ int emit_rows(ThreadEmitter& emitter, Int exchange, Int scratch);
 // The address of this block's scratch, which follows `shared_bytes` if it is in shared memory.
 Int block_scratch(ThreadCode& code, std::int64_t shared_bytes);
 
+// The values in memory that computing these comes down to.
+std::set<ir::Value> loaded_values(const ir::Graph& graph, std::vector<ir::Value> wanted);
+
 // A value that is not pointwise, at one point of the kernel's rows.
 void emit_reduction(ThreadEmitter& emitter, ir::Value value, const Point& point,
                     const Group& group);
@@ -38,9 +41,9 @@ void generate_product(ThreadEmitter& emitter);
 // Writes zeros to the padding of those of the values that have rows, which are the same rows.
 void generate_clear(ThreadEmitter& emitter, const std::vector<ir::Value>& values);
 
-// `count` elements of a stored value from `first` on, along `axis`, with zeros past its end, as
-// words. The coordinate along `axis` is a multiple of `count`.
-Lanes read_words(ThreadEmitter& emitter, ir::Value value, const Access& first, int axis, int count);
+// `count` elements of a stored value from `first` on, along `axis`, with zeros past its end.
+Lanes read_padded(ThreadEmitter& emitter, ir::Value value, const Access& first, int axis,
+                  int count);
 
 // Whether a scan can be one launch, with the weights of its products in shared memory.
 bool fits_on_chip(const ir::Plan& plan, const ir::Step& scan, const Gpu& gpu);

@@ -101,12 +101,13 @@ class ProductGenerator {
       access.features.push_back({column});
       const Int source = e_.address(operand.value, access);
       if (code_.alignment(source) < kChunkBytes) {
-        Lanes words;
+        Lanes elements;
         masked(code_, row.real, [&] {
-          words = read_words(e_, operand.value, access,
-                             static_cast<int>(access.features.size()) - 1, static_cast<int>(chunk));
+          elements =
+              read_padded(e_, operand.value, access, static_cast<int>(access.features.size()) - 1,
+                          static_cast<int>(chunk));
         });
-        code_.store(target, words, kUntagged);
+        code_.store(target, code_.as_words(elements), kUntagged);
         continue;
       }
       const Int real = row.real & (column < columns);
@@ -231,19 +232,21 @@ class ProductGenerator {
     const Domain rows = sums_rows_ ? Domain(e_, {}, {}, {node_.type.shape[0]}) : points_;
     code_.when(right_.first + column < columns, [&] {
       code_.repeat(code_.integer(0), code_.integer(kSide), 4 * rows_at_once, [&](Int first) {
-        for (int i = 0; i < 4; ++i) {
-          const Int row = first + i * rows_at_once + thread_ / sharers;
-          Item item = rows.item(left_.first + row);
-          item.access.axis = static_cast<int>(item.access.features.size());
-          item.access.count = width;
-          item.access.features.push_back({right_.first + column});
-          const Lanes sum = sum_parts(code_, code_.shared(0) + row * kSumRowBytes + column * 4,
-                                      width, halves, kSumBytes);
-          masked(code_, item.real, [&] {
-            e_.put(value_, item.access, sum);
-            e_.run(sweep_, item.access);
-          });
-        }
+        code_.storing_last([&] {
+          for (int i = 0; i < 4; ++i) {
+            const Int row = first + i * rows_at_once + thread_ / sharers;
+            Item item = rows.item(left_.first + row);
+            item.access.axis = static_cast<int>(item.access.features.size());
+            item.access.count = width;
+            item.access.features.push_back({right_.first + column});
+            const Lanes sum = sum_parts(code_, code_.shared(0) + row * kSumRowBytes + column * 4,
+                                        width, halves, kSumBytes);
+            masked(code_, item.real, [&] {
+              e_.put(value_, item.access, sum);
+              e_.run(sweep_, item.access);
+            });
+          }
+        });
       });
     });
   }
@@ -267,17 +270,17 @@ class ProductGenerator {
 
 void generate_product(ThreadEmitter& emitter) { ProductGenerator(emitter).run(); }
 
-Lanes read_words(ThreadEmitter& e, Value value, const Access& first, int axis, int count) {
+Lanes read_padded(ThreadEmitter& e, Value value, const Access& first, int axis, int count) {
   ThreadCode& code = e.threads();
   const std::int64_t size = e.graph()[value].type.shape[axis];
-  const bool whole = size % count == 0;
+  const bool whole = size % count == 0 && code.alignment(first.features[axis].value()) >= count;
   std::vector<Lanes> parts(whole ? 1 : count);
   for (int i = 0; i < parts.size(); ++i) {
     Access access{first.point, first.features, axis, whole ? count : 1};
     access.features[axis].offset += i;
     code.guarded(access.features[axis].value() < size, [&] { parts[i] = e.load(value, access); });
   }
-  return code.as_words(code.join(parts));
+  return code.join(parts);
 }
 
 void generate_clear(ThreadEmitter& e, const std::vector<Value>& values) {

@@ -110,7 +110,7 @@ class ProgramBuilder {
     gpu::Launch& launch = program_.kernels[number];
     launch = {.entry = entry_name(kernel.name, number), .parts = {{number}}};
     const Node& first = graph_[kernel.sweeps[0].items[0].value];
-    const auto generator = graph_.is_product(first)                            ? generate_product
+    const auto generator = graph_.is_product(first)                             ? generate_product
                            : first.is<op::Scatter>() && first.type.rows.empty() ? generate_scatter
                                                                                 : generate_rows;
     jobs_.push_back({&launch, [this, &kernel, number, generator](ThreadCode& code) {
@@ -118,7 +118,8 @@ class ProgramBuilder {
                        ThreadEmitter emitter(code, plan_, kernel);
                        generator(emitter);
                      }});
-    if (options_.library && graph_.is_product(first) && suits_library(kernel)) add_library_product(number);
+    if (options_.library && graph_.is_product(first) && suits_library(kernel))
+      add_library_product(number);
   }
 
   // A library wants plain matrices, whose rows are aligned.
@@ -130,8 +131,8 @@ class ProgramBuilder {
       const Type& type = graph_[value].type;
       return type.rows.empty()
                  ? type.shape[1] * byte_size(type.element) % gpu::kAlignment == 0
-                 : buffer.space == Buffer::Space::Arena && buffer.row_bytes % gpu::kAlignment == 0 &&
-                       !graph_[value].is_given();
+                 : buffer.space == Buffer::Space::Arena &&
+                       buffer.row_bytes % gpu::kAlignment == 0 && !graph_[value].is_given();
     };
     return gpu::is_library_product(graph_, graph_[result]) && kernel.bound.empty() &&
            kernel.sweeps[0].items.size() == 1 &&
@@ -143,12 +144,12 @@ class ProgramBuilder {
     const Kernel& kernel = plan_.kernels[number];
     const Value result = kernel.sweeps[0].items[0].value;
     const Node& pack = graph_[graph_[result].operands[1]];
-    gpu::LibraryProduct& product = program_.library[number] = {
-        graph_[result].operands[0],
-        pack.operands[0],
-        result,
-        pack.type.rows.empty() && pack.as<op::Pack>()->axis == 1,
-        {.entry = entry_name("clear." + kernel.name, number)}};
+    gpu::LibraryProduct& product =
+        program_.library[number] = {graph_[result].operands[0],
+                                    pack.operands[0],
+                                    result,
+                                    pack.type.rows.empty() && pack.as<op::Pack>()->axis == 1,
+                                    {.entry = entry_name("clear." + kernel.name, number)}};
     jobs_.push_back({&product.clear, [this, &kernel, &product](ThreadCode& code) {
                        ThreadEmitter emitter(code, plan_, kernel);
                        generate_clear(emitter, {product.left, product.right});

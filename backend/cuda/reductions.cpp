@@ -78,8 +78,9 @@ class Reducer {
       // The floor gives a row of masked scores no weight at all.
       const Lanes offset = reduce(result, -3e38, lanes::max, score);
       const auto power = [&](const Access& term) { return lanes::exp(sub(score(term), offset)); };
-      const Lanes scale = lanes::apply(Instruction::Div, code_.constant(1),
-                                       lanes::max(reduce(result, 0, add, power), code_.constant(1)));
+      const Lanes scale =
+          lanes::apply(Instruction::Div, code_.constant(1),
+                       lanes::max(reduce(result, 0, add, power), code_.constant(1)));
       for_terms(result, [&](const Item& term) {
         e_.put(value_, along(result, term.access), mul(power(term.access), scale));
       });
@@ -148,13 +149,13 @@ class Reducer {
  private:
   void arrange_threads() {
     const std::int64_t most = typical_terms(e_, value_) / group_.size;
-    if (terms_.axis >= 0) term_width_ = vector_width(terms_.shape[terms_.axis], most);
+    pieces_ = cut_into_vectors(terms_.shape, terms_.axis, most);
     if (terms_.result_axis >= 0)
       result_width_ = vector_width(node_.type.shape[terms_.result_axis], most);
     const std::int64_t results =
         typical_points(result_rows(e_, node_)) * element_count(node_.type.shape) / result_width_;
     const std::int64_t terms =
-        typical_points(terms_.rows) * element_count(terms_.shape) / term_width_;
+        typical_points(terms_.rows) * element_count(terms_.shape) / pieces_[0].width;
     // Neighbouring threads should read neighbouring memory, at least 64 bytes of it.
     constexpr std::int64_t kNeighbours = 4;
     neighbours_share_ = terms_.result_axis < 0;
@@ -168,7 +169,12 @@ class Reducer {
       sharers = std::min<std::int64_t>(sharers, kWarp);
     }
     sharers_ = std::min<std::int64_t>(power_above(std::min(sharers, terms)), group_.size);
-    unroll_ = static_cast<int>(std::clamp<std::int64_t>(ir::ceil_div(terms, sharers_), 1, 4));
+    // Twelve vectors in flight leave a thread registers to compute with.
+    const auto vectors =
+        std::ranges::count_if(loaded_values(e_.graph(), node_.operands),
+                              [&](Value x) { return !e_.graph()[x].type.shape.empty(); });
+    const int most_terms = vectors <= 3 ? 4 : vectors <= 6 ? 2 : 1;
+    unroll_ = static_cast<int>(std::min<std::int64_t>(ir::ceil_div(terms, sharers_), most_terms));
     slots_ = group_.size / sharers_;
     share_ = neighbours_share_ ? group_.thread % sharers_ : group_.thread / slots_;
     slot_ = neighbours_share_ ? group_.thread / sharers_ : group_.thread % slots_;
@@ -216,10 +222,11 @@ class Reducer {
     code_.loop(code_.integer(0), end, slots_, visit);
   }
 
-  void for_terms(const Item& result, const std::function<void(const Item&)>& body) {
+  void for_terms(const Item& result, const std::function<void(const Item&)>& body,
+                 const Piece& piece = {}) {
     code_.when(result.real, [&] {
-      Domain(e_, result.access.point, terms_.rows, terms_.shape, terms_.axis, term_width_)
-          .share(share_, sharers_, unroll_, body);
+      Domain(e_, result.access.point, terms_.rows, piece.shape, terms_.axis, piece.width)
+          .share(share_, sharers_, piece.offset > 0 ? 1 : unroll_, body);
     });
   }
 
@@ -232,12 +239,18 @@ class Reducer {
 
   Lanes accumulate(const Item& result, double identity, Combine combine,
                    const std::function<Lanes(const Access&, Lanes)>& step) {
-    const Variable total =
-        code_.variable(code_.spread(code_.constant(identity), term_width_ * result_width_));
-    for_terms(result, [&](const Item& term) {
-      total.set(code_.select(term.real, step(term.access, total.get()), total.get()));
-    });
-    Lanes sum = term_width_ > 1 ? code_.fold({total.get()}, combine) : total.get();
+    Lanes sum;
+    for (const Piece& piece : pieces_) {
+      const Variable total = code_.variable(
+          piece.offset > 0 ? sum
+                           : code_.spread(code_.constant(identity), piece.width * result_width_));
+      const auto add_term = [&](const Item& term) {
+        const Lanes so_far = total.get();
+        total.set(code_.select(term.real, step(piece.place(term.access), so_far), so_far));
+      };
+      for_terms(result, add_term, piece);
+      sum = piece.width > 1 ? code_.fold({total.get()}, combine) : total.get();
+    }
     const std::int64_t end = sharer_stride() * sharers_;
     std::int64_t bit = sharer_stride();
     for (; bit < std::min<std::int64_t>(end, kWarp); bit *= 2)
@@ -279,7 +292,7 @@ class Reducer {
   const Point& point_;
   const Group& group_;
   Terms terms_;
-  int term_width_ = 1;
+  std::vector<Piece> pieces_;  // Of the terms' shape.
   int result_width_ = 1;
   // The group has `slots_` results in hand at a time, and `sharers_` threads for each.
   std::int64_t sharers_ = 1;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/cuda/domain.h"
+#include "backend/cuda/ownership.h"
 
 namespace heed::backend::cuda {
 
@@ -10,12 +11,11 @@ inline constexpr int kScanThreads = 512;
 
 class ResidentProduct {
  public:
-  // On the team's blocks [first_block, first_block + blocks).
-  ResidentProduct(const ir::Plan& plan, int kernel, std::int64_t first_block, std::int64_t blocks);
+  // On the team's blocks from `first_block` on.
+  ResidentProduct(const ir::Plan& plan, int kernel, std::int64_t first_block, Columns own);
 
-  static std::int64_t whole_weight_bytes(const ir::Plan& plan, int kernel) {
-    return ResidentProduct(plan, kernel, 0, 1).weight_bytes();
-  }
+  // The narrowest shares of the period, in whole tiles, that so many blocks cover it with.
+  static Columns deal(std::int64_t period, std::int64_t blocks);
 
   int kernel() const { return kernel_; }
   // Of shared memory, in each of its blocks.
@@ -27,16 +27,18 @@ class ResidentProduct {
 
  private:
   std::int64_t sum_row_bytes() const;
-  // Calls `body` with the block's first column, if it has any.
-  void on_own_blocks(ThreadEmitter& emitter, const std::function<void(Int)>& body) const;
+  void on_own_blocks(ThreadEmitter& emitter, const std::function<void()>& body) const;
+  // The block's column `number` among all the columns, and whether there is such a one.
+  std::pair<Int, Int> own_column(ThreadEmitter& emitter, Int number) const;
   void sum(ThreadEmitter& emitter, const Domain& points, Int first_row, Int weights,
            Int work) const;
-  void finish(ThreadEmitter& emitter, const Domain& points, Int first_row, Int first_column,
-              Int work) const;
+  void run_pass(ThreadEmitter& emitter, const Domain& points, Int first_row, Int first_number,
+                Int weights, Int work) const;
 
   int kernel_;
   ir::Value value_;
   std::int64_t first_block_;
+  Columns own_;
   std::int64_t columns_;
   std::int64_t chunks_;  // Of the depth.
   // A block's columns are passes_ x warps_across_ x tiles_ tiles of eight. warps_deep_ warps share

@@ -28,9 +28,8 @@ int group_size(const ThreadEmitter& e) {
   if (work <= 4) return 1;
   // With few points the time is that of one of them, so each gets all the threads it can use.
   const bool few = e.kernel().region.rows.size() < 2 || !e.kernel().bound.empty();
-  return static_cast<int>(
-      std::clamp<std::uint64_t>(std::bit_ceil<std::uint64_t>(work / (few ? 4 : 8)), kWarp,
-                                few ? 512 : 256));
+  return static_cast<int>(std::clamp<std::uint64_t>(
+      std::bit_ceil<std::uint64_t>(work / (few ? 4 : 8)), kWarp, few ? 512 : 256));
 }
 
 bool reads_any(const Graph& graph, const Sweep& sweep, const std::set<Value>& written) {
@@ -40,14 +39,8 @@ bool reads_any(const Graph& graph, const Sweep& sweep, const std::set<Value>& wr
     if (part >= 0) pending.push_back(operands[part]);
     if (part < 0) pending.insert(pending.end(), operands.begin(), operands.end());
   }
-  for (std::set<Value> seen; !pending.empty();) {
-    const Value value = pending.back();
-    pending.pop_back();
-    if (written.contains(value)) return true;
-    if (graph[value].stored || !seen.insert(value).second) continue;
-    pending.insert(pending.end(), graph[value].operands.begin(), graph[value].operands.end());
-  }
-  return false;
+  return std::ranges::any_of(loaded_values(graph, pending),
+                             [&](Value value) { return written.contains(value); });
 }
 
 void emit_elementwise(ThreadEmitter& e, const Sweep& sweep, const Point& point,
@@ -55,18 +48,22 @@ void emit_elementwise(ThreadEmitter& e, const Sweep& sweep, const Point& point,
   ThreadCode& code = e.threads();
   const Shape& shape = swept_shape(e.graph(), sweep);
   const std::int64_t each = ir::ceil_div(typical_work(e, sweep), group.size);
-  const int width = shape.empty() ? 1 : vector_width(shape.back(), each);
-  const Domain domain(e, point, looped_rows(e, sweep), shape, static_cast<int>(shape.size()) - 1,
-                      width);
-  const auto run = [&](const Item& item) { e.run(sweep, item.access); };
-  if (!group.shares_features) {
-    const auto unroll = std::clamp<std::int64_t>(each / width, 1, width == 1 ? 4 : 2);
-    return domain.share(group.thread, group.size, static_cast<int>(unroll), run);
+  const int axis = static_cast<int>(shape.size()) - 1;
+  for (const Piece& piece : cut_into_vectors(shape, axis, each)) {
+    const Domain domain(e, point, looped_rows(e, sweep), piece.shape, axis, piece.width);
+    const auto run = [&](const Item& item) { e.run(sweep, piece.place(item.access)); };
+    if (!group.shares_features) {
+      const std::int64_t most = piece.offset > 0 ? 1 : piece.width == 1 ? 4 : 2;
+      domain.share(group.thread, group.size,
+                   static_cast<int>(std::clamp<std::int64_t>(each / piece.width, 1, most)), run);
+      continue;
+    }
+    const std::int64_t vectors = element_count(piece.shape) / piece.width;
+    code.launch().columns = std::max(code.launch().columns, ir::ceil_div(vectors, group.size));
+    const Int number = code.block() * group.size + group.thread;
+    code.when(number < vectors,
+              [&] { code.storing_last([&] { run(domain.item(number, true)); }); });
   }
-  const std::int64_t vectors = element_count(shape) / width;
-  code.launch().columns = std::max(code.launch().columns, ir::ceil_div(vectors, group.size));
-  const Int number = code.block() * group.size + group.thread;
-  code.when(number < vectors, [&] { run(domain.item(number, true)); });
 }
 
 void emit_sweeps(ThreadEmitter& e, const Point& point, const Group& group) {
@@ -113,6 +110,20 @@ void emit_points(ThreadEmitter& e, int size, Int exchange, Int scratch,
 }
 
 }  // namespace
+
+std::set<Value> loaded_values(const Graph& graph, std::vector<Value> wanted) {
+  std::set<Value> loaded;
+  for (std::set<Value> seen; !wanted.empty();) {
+    const Node& node = graph[wanted.back()];
+    const bool is_loaded = node.stored || node.is<op::Input, op::Parameter>();
+    if (is_loaded) loaded.insert(wanted.back());
+    const bool is_new = seen.insert(wanted.back()).second;
+    wanted.pop_back();
+    if (is_new && !is_loaded)
+      wanted.insert(wanted.end(), node.operands.begin(), node.operands.end());
+  }
+  return loaded;
+}
 
 Int block_scratch(ThreadCode& code, std::int64_t shared_bytes) {
   return code.global_or_shared(

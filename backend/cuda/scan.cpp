@@ -3,6 +3,7 @@
 #include "backend/cuda/generators.h"
 #include "backend/cuda/instructions.h"
 #include "backend/cuda/scan_schedule.h"
+#include "ir/tune.h"
 
 namespace heed::backend::cuda {
 namespace {
@@ -21,9 +22,8 @@ class ScanGenerator {
     launch.team = schedule_.team;
     launch.shared_bytes = schedule_.shared_bytes;
     const auto [team, rank] = code_.divide(code_.block(), schedule_.team);
-    place_ = {.lengths = code_.shared(schedule_.lengths_offset),
-              .rank = rank,
-              .team = schedule_.team};
+    place_ = {
+        .lengths = code_.shared(schedule_.lengths_offset), .rank = rank, .team = schedule_.team};
     counter_ = code_.argument({Kind::Barriers}, true) + team * gpu::kBarrierBytes;
     // The top bit cannot flip before this block has arrived.
     if (schedule_.team > 1) sense_ = code_.variable(poll());
@@ -69,7 +69,8 @@ class ScanGenerator {
       for (IndexId index = 1; index < plan_.graph.indices.size(); ++index) {
         const Index& own = plan_.graph.indices[index];
         if (own.parent || !loaded.insert(own.length).second) continue;
-        const Int entry = (example & (ScanPlace::kExamples - 1)) + own.length * ScanPlace::kExamples;
+        const Int entry =
+            (example & (ScanPlace::kExamples - 1)) + own.length * ScanPlace::kExamples;
         code_.store(place_.lengths + entry * 4, code_.as_id(e.length(index, {{kBatch, example}})),
                     kUntagged);
       }
@@ -99,6 +100,7 @@ class ScanGenerator {
       }
     });
     place_.positions.erase(loop.loop->index);
+    if (&loop != &schedule_.outer && !loop.phases.back().team_meets) team_barrier();
   }
 
   // Its kernels share the work space, so the block's threads meet between them.
@@ -117,10 +119,28 @@ class ScanGenerator {
     for (const int kernel : phase.row_kernels) {
       if (parts.size() > parts_before) block_barrier(code_);
       ThreadEmitter e = emitter(kernel);
+      if (schedule_.columns.contains(kernel)) {
+        emit_columns(e, schedule_.columns.at(kernel));
+        parts.push_back({kernel});
+        continue;
+      }
       parts.push_back({kernel, emit_rows(e, work, block_scratch(code_, schedule_.shared_bytes))});
     }
-    team_barrier();
+    phase.team_meets ? team_barrier() : block_barrier(code_);
     count_cycles(phase.first_kernel);
+  }
+
+  // An elementwise kernel, on this block's columns of all the team's examples.
+  void emit_columns(ThreadEmitter& e, const Columns& own) {
+    const int width = vector_width(own.period, own.width * 16 * tune("COLW", 2) / kScanThreads);
+    const Domain domain(e, e.origin(), {kBatch}, {own.width}, 0, width);
+    code_.loop(code_.thread(), domain.size(), kScanThreads, [&](Int number) {
+      Item item = domain.item(number, true);
+      Int& feature = item.access.features[0].base;
+      feature = place_.rank * own.width + feature;
+      code_.when(item.real & (feature < own.period),
+                 [&] { code_.storing_last([&] { e.run(e.kernel().sweeps[0], item.access); }); });
+    });
   }
 
   Lanes poll() {

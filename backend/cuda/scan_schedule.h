@@ -17,12 +17,14 @@ struct ProductSet {
 
 struct LoopSchedule;
 
-// What lies between two barriers: kernels that do not read each other, or else an inner loop.
+// Kernels that do not read each other, or else an inner loop.
 struct Phase {
   int first_kernel = 0;
   std::vector<ProductSet> sets;
   std::vector<int> row_kernels;
   std::vector<LoopSchedule> inner;
+  // Whether all the team's blocks meet after it, and not only the threads of each.
+  bool team_meets = true;
 };
 
 struct LoopSchedule {
@@ -33,6 +35,7 @@ struct LoopSchedule {
 struct ScanSchedule {
   LoopSchedule outer;
   int team = 1;
+  std::map<int, Columns> columns;  // For the kernels that are dealt to all the blocks by column.
   // Shared memory holds the weights, then work space, then the examples' lengths.
   std::int64_t work_offset = 0;
   std::int64_t lengths_offset = 0;

@@ -60,7 +60,8 @@ void generate_scatter(ThreadEmitter& e) {
 
     const Int count = code.from_id(found.get());
     code.when((entry < entries) & (equal(first, 0) | (code.integer(0) < count)), [&] {
-      features.share(lane, kWarp, 1, [&](const Item& part) {
+      code.loop(lane, features.size(), kWarp, [&](Int number) {
+        const Item part = features.item(number, true);
         Access target = part.access;
         target.features.insert(target.features.begin(), {entry});
         if (target.axis >= 0) ++target.axis;

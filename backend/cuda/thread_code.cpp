@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace heed::backend::cuda {
 namespace {
@@ -38,12 +39,32 @@ void annotate(llvm::Function& function, const char* key, int value) {
                     llvm::ValueAsMetadata::get(number)}));
 }
 
+void forbid_hoisting(llvm::Function& function) {
+  llvm::LLVMContext& context = function.getContext();
+  llvm::MDNode* option =
+      llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.licm.disable"));
+  llvm::MDNode* loop = llvm::MDNode::getDistinct(context, {nullptr, option});
+  loop->replaceOperandWith(0, loop);
+  for (llvm::BasicBlock& block : function) {
+    if (llvm::Instruction* branch = block.getTerminator())
+      branch->setMetadata(llvm::LLVMContext::MD_loop, loop);
+  }
+}
+
 }  // namespace
 
 ThreadCode::ThreadCode(llvm::Module& module, ir::gpu::Launch& launch)
     : Code(module, thread_target(), launch.entry + "$draft", ""),
       launch_(launch),
-      guard_(truth(true)) {}
+      guard_(truth(true)) {
+  if (tune("PDL", 0) == 0) return;
+  at_entry([&] {
+    if (tune("PDL", 0) == 3) ptx("griddepcontrol.launch_dependents;", "~{memory}");
+    ptx("griddepcontrol.wait;", "~{memory}");
+    if (tune("PDL", 0) == 2) ptx("griddepcontrol.launch_dependents;", "~{memory}");
+    return guard_;
+  });
+}
 
 // A function cannot gain parameters, so the body moves to a new one when they are all known.
 ThreadCode::~ThreadCode() {
@@ -63,6 +84,8 @@ ThreadCode::~ThreadCode() {
     placeholder->replaceAllUsesWith(&parameter);
     placeholder->deleteValue();
   }
+  // What all of a scan's kernels could hoist out of its loop would not fit in the registers.
+  if (launch_.team > 0) forbid_hoisting(*kernel);
   kernel->setDoesNotThrow();
   kernel->setConvergent();
   kernel->addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
@@ -135,8 +158,7 @@ std::int64_t ThreadCode::alignment(Int value) {
   return alignments_[value.value] = result;
 }
 
-// Read afresh each time, so that what follows from it is not hoisted out of a scan's loop, where
-// the addresses of all its kernels together would fill the registers.
+// Read afresh each time, so that a scan's kernels do not keep each other's addresses in registers.
 Int ThreadCode::special_register(const char* name) {
   return resize({this, raw(ptx(std::string("mov.u32 $0, %") + name + ";", "=r")[0])}, 64);
 }
@@ -156,9 +178,16 @@ Int ThreadCode::truth(bool holds) { return {this, builder().getInt1(holds)}; }
 
 void ThreadCode::guarded(Int condition, const std::function<void()>& body) {
   const Int outer = guard_;
-  guard_ = constant_of(outer) == 1 ? condition : outer & condition;
+  if (constant_of(condition) != 1) guard_ = constant_of(outer) == 1 ? condition : outer & condition;
   body();
   guard_ = outer;
+}
+
+void ThreadCode::storing_last(const std::function<void()>& body) {
+  waiting_stores_.emplace();
+  body();
+  const std::vector<std::function<void()>> stores = *std::exchange(waiting_stores_, {});
+  for (const std::function<void()>& store : stores) store();
 }
 
 void ThreadCode::repeat_until(const std::function<Int()>& body) {
@@ -211,6 +240,11 @@ Lanes ThreadCode::load(Int address, Element element, int count, Tag tag, std::in
 }
 
 void ThreadCode::store(Int address, Lanes value, Tag tag, std::int64_t stride) {
+  if (waiting_stores_) {
+    waiting_stores_->emplace_back(
+        [=, this, guard = guard_] { guarded(guard, [&] { store(address, value, tag, stride); }); });
+    return;
+  }
   const int size = count(value);
   const std::int64_t each = raw(value)->getType()->getScalarSizeInBits() / 8;
   if_guard_holds([&] {
@@ -275,8 +309,8 @@ std::vector<Lanes> ThreadCode::ptx(const std::string& text, const std::string& c
   std::vector<llvm::Value*> values;
   for (const llvm::StringRef constraint : llvm::split(constraints, ',')) {
     if (constraint.empty() || constraint.starts_with("~")) continue;
-    llvm::Type* type =
-        constraint.ends_with("f") ? b.getFloatTy() : b.getIntNTy(constraint.ends_with("l") ? 64 : 32);
+    llvm::Type* type = constraint.ends_with("f") ? b.getFloatTy()
+                                                 : b.getIntNTy(constraint.ends_with("l") ? 64 : 32);
     if (constraint.starts_with("=")) {
       results.push_back(type);
       continue;

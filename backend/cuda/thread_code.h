@@ -41,6 +41,9 @@ class ThreadCode final : public Code {
   // Loads give zero and stores do nothing where `condition` fails, but there is no branch, so the
   // loads of several guarded bodies can be in flight together.
   void guarded(Int condition, const std::function<void()>& body) override;
+  // `body` has no loop, and reads nothing that it stores. A load cannot pass a store that might
+  // overlap it, so each store in between would cost a trip to memory.
+  void storing_last(const std::function<void()>& body);
   void repeat_until(const std::function<Int()>& body);
 
   Lanes load(Int address, ir::Element element, int count, Tag tag,
@@ -69,6 +72,7 @@ class ThreadCode final : public Code {
   std::unordered_map<llvm::Value*, std::int64_t> alignments_;
   std::set<Tag> read_only_;
   Int guard_;
+  std::optional<std::vector<std::function<void()>>> waiting_stores_;
 };
 
 }  // namespace heed::backend::cuda

@@ -13,7 +13,7 @@ struct Arguments {
   Tensors inputs;
   std::vector<Tensor> parameters;  // In the interface's order.
   BatchShape batch;
-  bool batched = true;  // False if the caller's inputs had no batch axis.
+  bool batched = true;             // False if the caller's inputs had no batch axis.
   Allocator allocator = allocate;  // For the outputs.
 };
 

@@ -17,7 +17,8 @@ namespace {
 void bind_array(Executable& executable, Side side, const std::string& name, const Tensor& tensor,
                 const ir::Shape& features) {
   const auto rows = std::span(tensor.strides).first(tensor.strides.size() - features.size());
-  executable.bind(side, name, View{tensor.data, {rows.begin(), rows.end()}, tensor.device != nullptr});
+  executable.bind(side, name,
+                  View{tensor.data, {rows.begin(), rows.end()}, tensor.device != nullptr});
 }
 
 Tensor zeroed(Tensor tensor) {

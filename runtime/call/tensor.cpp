@@ -58,7 +58,8 @@ bool is_usable(const Tensor& tensor, std::size_t features) {
     if (tensor.shape[axis] > 1 && (is_row ? stride % 4 != 0 : stride != dense[axis])) return false;
   }
   const bool in_vectors = tensor.device != nullptr && features == dense.size();
-  return reinterpret_cast<std::uintptr_t>(tensor.data) % (in_vectors ? ir::gpu::kAlignment : 4) == 0;
+  return reinterpret_cast<std::uintptr_t>(tensor.data) % (in_vectors ? ir::gpu::kAlignment : 4) ==
+         0;
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ struct Tensor {
   ir::Shape shape;
   ir::Shape strides;  // In bytes; empty for row-major.
   std::byte* data = nullptr;
-  std::shared_ptr<const void> owner;  // Of the data; null if the caller keeps it alive.
+  std::shared_ptr<const void> owner;     // Of the data; null if the caller keeps it alive.
   const cuda::Device* device = nullptr;  // Null in main memory.
 };
 

@@ -164,7 +164,8 @@ void Runner::reorder(std::int64_t position, std::span<const std::int32_t> parent
 void Runner::use_beams(std::int64_t example, std::int32_t beams) {
   require(beams > 0 && beams <= frame_.extents[graph_.beam.value()],
           "there are not that many beams");
-  if (std::exchange(batch_.lengths[graph_.indices[*graph_.beam].length].at(example), beams) != beams)
+  if (std::exchange(batch_.lengths[graph_.indices[*graph_.beam].length].at(example), beams) !=
+      beams)
     lengths_changed();
 }
 

@@ -1,5 +1,5 @@
-// What running a plan takes on any device: its names, the caller's arrays, the batch's shape and the
-// beams' ancestry. Executable says what each call means.
+// What running a plan takes on any device: its names, the caller's arrays, the batch's shape and
+// the beams' ancestry. Executable says what each call means.
 #pragma once
 
 #include <map>
@@ -27,7 +27,9 @@ class Runner {
   void resume() { execute(Section::Late); }
   // Waits until the host can read what has been computed for it.
   virtual void finish() {}
-  bool is_late(const std::string& output) const { return late_outputs_.contains(outputs_.at(output)); }
+  bool is_late(const std::string& output) const {
+    return late_outputs_.contains(outputs_.at(output));
+  }
   void on_output(std::function<void(const std::string&)> listener) {
     listener_ = std::move(listener);
   }
@@ -86,7 +88,7 @@ class Runner {
 
   std::map<std::string, ir::Value> inputs_;
   std::map<std::string, ir::Value> outputs_;
-  std::size_t first_late_ = 0;  // Of the plan's steps.
+  std::size_t first_late_ = 0;                      // Of the plan's steps.
   std::vector<std::vector<std::string>> finished_;  // The outputs, by the last step to touch them.
   std::function<void(const std::string&)> listener_;
   std::vector<std::int32_t> spare_;

@@ -69,8 +69,8 @@ Device::Device(int number) : number(number) {
   check(api.cuDriverGetVersion(&driver_version));
   architecture = 10 * attribute(kMajorVersion) + attribute(kMinorVersion);
   if (architecture < kOldestArchitecture) {
-    throw UserError(fmt::format("the {} is sm_{}, and Heed needs sm_80 (Ampere) or later", name,
-                                architecture));
+    throw UserError(
+        fmt::format("the {} is sm_{}, and Heed needs sm_80 (Ampere) or later", name, architecture));
   }
   multiprocessors = attribute(kMultiprocessors);
   shared_bytes = attribute(kSharedBytes);
@@ -109,7 +109,8 @@ void Device::copy(std::byte* to, const std::byte* from, std::size_t bytes) const
 void Device::fill(std::byte* to, std::byte value, std::size_t bytes) const {
   if (bytes == 0) return;
   const Scope scope(*this);
-  check(driver().cuMemsetD8Async(address_of(to), static_cast<unsigned char>(value), bytes, stream_));
+  check(
+      driver().cuMemsetD8Async(address_of(to), static_cast<unsigned char>(value), bytes, stream_));
 }
 
 void Device::wait() const {

@@ -65,7 +65,8 @@ class Allocation {
 
   Allocation() = default;
   // Throws UserError, which names `what` it was for, if there is too little.
-  Allocation(const Device& device, std::size_t bytes, const char* what, Place place = Place::Device);
+  Allocation(const Device& device, std::size_t bytes, const char* what,
+             Place place = Place::Device);
 
   std::byte* data() const { return memory_.get(); }
   std::size_t size() const { return memory_ ? memory_.get_deleter().bytes : 0; }

@@ -10,10 +10,8 @@ namespace {
 using namespace ir;
 using Space = Buffer::Space;
 
-// A multiprocessor should have room for a few blocks, unless a scan has it to itself.
-constexpr std::int64_t kMostSharedScratch = 48 << 10;
 // Scratch in global memory is for so many blocks on each multiprocessor, which then loop.
-constexpr std::int64_t kBlocksWithScratch = 8;
+constexpr std::int64_t kBlocksWithScratch = 4;
 
 std::int64_t append(std::int64_t& size, std::int64_t bytes) {
   return std::exchange(size, size + round_up(bytes, 64));
@@ -35,15 +33,16 @@ Geometry measure(const gpu::Launch& launch, const Layout& layout, const Device& 
   check_counts(launch, extents);
   const bool is_scan = launch.team > 0;
   Geometry geometry{
-      is_scan ? launch.team * std::min<std::int64_t>(device.multiprocessors / launch.team,
-                                                     extents[kBatch])
+      is_scan ? launch.team *
+                    std::min<std::int64_t>(device.multiprocessors / launch.team, extents[kBatch])
               : ceil_div(count_points(launch.rows, extents), launch.points) * launch.columns,
       launch.shared_bytes};
   for (const auto& [kernel, groups] : launch.parts)
-    geometry.block_scratch = std::max(geometry.block_scratch, groups * layout.group_scratch[kernel]);
-  const std::int64_t room = device.shared_bytes - launch.shared_bytes;
-  geometry.scratch_is_global =
-      geometry.block_scratch > (is_scan ? room : std::min(room, kMostSharedScratch));
+    geometry.block_scratch =
+        std::max(geometry.block_scratch, groups * layout.group_scratch[kernel]);
+  // A multiprocessor should have room for a few blocks, unless a scan has it to itself.
+  const std::int64_t room = device.shared_bytes / (is_scan ? 1 : 3) - launch.shared_bytes;
+  geometry.scratch_is_global = geometry.block_scratch > std::max<std::int64_t>(room, 0);
   if (geometry.scratch_is_global) {
     geometry.blocks = std::min(geometry.blocks, kBlocksWithScratch * device.multiprocessors);
   } else {

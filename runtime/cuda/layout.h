@@ -16,8 +16,8 @@ struct Geometry {
   bool scratch_is_global = false;
 };
 
-// The inbox is what the host sends before a run, in one copy: the ir::gpu::Control, the lengths, the
-// ancestors and the inputs. The outbox is the host's copy of the arena's outputs.
+// The inbox is what the host sends before a run, in one copy: the ir::gpu::Control, the lengths,
+// the ancestors and the inputs. The outbox is the host's copy of the arena's outputs.
 struct Layout {
   // Throws UserError if a launch would have more to count than 32 bits hold.
   Layout(const ir::Plan& plan, const LoadedProgram& code, Extents extents);

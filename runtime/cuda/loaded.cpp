@@ -36,8 +36,8 @@ LoadedProgram::LoadedProgram(const Device& device, ir::gpu::Program program)
 
   const auto find = [&](const ir::gpu::Launch& launch) {
     Handle& function = functions_[&launch];
-    check(
-        driver().cuModuleGetFunction(&function, modules_[launch.module].get(), launch.entry.c_str()));
+    check(driver().cuModuleGetFunction(&function, modules_[launch.module].get(),
+                                       launch.entry.c_str()));
     check(driver().cuFuncSetAttribute(function, kDynamicSharedBytes,
                                       static_cast<int>(device.shared_bytes)));
   };

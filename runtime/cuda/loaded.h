@@ -1,5 +1,5 @@
-// A program's PTX, compiled by the driver and loaded onto a GPU. Its runners keep it alive, and wait
-// for their kernels as they free their memory.
+// A program's PTX, compiled by the driver and loaded onto a GPU. Its runners keep it alive, and
+// wait for their kernels as they free their memory.
 #pragma once
 
 #include "ir/launch.h"

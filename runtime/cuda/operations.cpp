@@ -51,7 +51,8 @@ class Lister {
  private:
   Touch touch(Value value, bool writes) const {
     const Placed placed = place_(value);
-    return {address_of(placed.data) + placed.reach.low, address_of(placed.data) + placed.reach.high, writes};
+    return {address_of(placed.data) + placed.reach.low, address_of(placed.data) + placed.reach.high,
+            writes};
   }
   static Touch sole_use(const std::byte* memory) {
     return {address_of(memory), address_of(memory) + 1, true};
@@ -105,14 +106,16 @@ class Lister {
       std::vector<void*> places;
       places.reserve(arguments.size());
       for (Address& argument : arguments) places.push_back(&argument);
-      const auto blocks = static_cast<unsigned>(geometry.blocks);
-      const auto shared = static_cast<unsigned>(geometry.shared_bytes);
-      // Blocks that wait for each other must all be running, which only this call promises.
-      check(launch.team > 1
-                ? driver().cuLaunchCooperativeKernel(function, blocks, 1, 1, launch.threads, 1, 1,
-                                                     shared, stream, places.data())
-                : driver().cuLaunchKernel(function, blocks, 1, 1, launch.threads, 1, 1, shared,
-                                          stream, places.data(), nullptr));
+      // Blocks that wait for each other must all be running, which only cooperation promises.
+      const bool cooperates = launch.team > 1 && tune("COOP", 1);
+      const LaunchAttribute attribute{cooperates ? kCooperative : kEarlyStart, {1}};
+      const LaunchConfiguration configuration{{static_cast<unsigned>(geometry.blocks), 1, 1},
+                                              {static_cast<unsigned>(launch.threads), 1, 1},
+                                              static_cast<unsigned>(geometry.shared_bytes),
+                                              stream,
+                                              &attribute,
+                                              cooperates || tune("PDL", 0) ? 1U : 0U};
+      check(driver().cuLaunchKernelEx(&configuration, function, places.data(), nullptr));
     };
     for (const gpu::Launch::Part& part : launch.parts) {
       const Kernel& kernel = plan_.kernels[part.kernel];
@@ -155,7 +158,8 @@ class Lister {
          },
          {touch(product.left, false), touch(product.right, false), touch(product.result, true)},
          {kernel}});
-    if (matmul->needs_work()) operations_.back().touches.push_back(sole_use(fixtures_.library_work));
+    if (matmul->needs_work())
+      operations_.back().touches.push_back(sole_use(fixtures_.library_work));
     return true;
   }
 

@@ -46,10 +46,10 @@ class GpuRunner final : public Runner {
     // `prepare` may come before any batch.
     frame_.extents.fill(1);
     choose_layout();
-    prepared_->buffers.reserve(device_,
-                               assign_offsets(plan_, Space::Prepared, frame_.extents, 0,
-                                              layout_->offsets, layout_->ends),
-                               "a rounded copy of the weights");
+    prepared_->buffers.reserve(
+        device_,
+        assign_offsets(plan_, Space::Prepared, frame_.extents, 0, layout_->offsets, layout_->ends),
+        "a rounded copy of the weights");
     if (!code.program().library.empty())
       library_work_ = Allocation(device_, Matmul::kWorkBytes, "cuBLASLt");
   }
@@ -114,8 +114,8 @@ class GpuRunner final : public Runner {
   Placed given(Value value) const {
     const View& array = bound_[value];
     const Type& type = graph_[value].type;
-    Placed placed{array.data, {0, element_count(type.shape) * byte_size(type.element)},
-                  array.strides};
+    Placed placed{
+        array.data, {0, element_count(type.shape) * byte_size(type.element)}, array.strides};
     if (array.strides.empty()) return placed;
     auto stride = array.strides.begin();
     for (const IndexId index : array_order(type.rows)) {
@@ -137,12 +137,14 @@ class GpuRunner final : public Runner {
     const Space space = plan_.buffers.at(value).space;
     if (space == Space::External && !is_on_host(value)) {
       require(bound_[value].data != nullptr, "an input, parameter or output is not bound");
-      require(!bound_[value].strides.empty() || address_of(bound_[value].data) % gpu::kAlignment == 0,
-              "a dense array on the device is aligned");
+      require(
+          !bound_[value].strides.empty() || address_of(bound_[value].data) % gpu::kAlignment == 0,
+          "a dense array on the device is aligned");
       return given(value);
     }
     if (layout_->inbox.contains(value))
-      return {inbox_.data() + layout_->inbox.at(value), {0, buffer_bytes(plan_, value, frame_.extents)}};
+      return {inbox_.data() + layout_->inbox.at(value),
+              {0, buffer_bytes(plan_, value, frame_.extents)}};
     if (space == Space::External) {
       Placed copy = given(value);
       Allocation& memory = copies_of(value)[value];
@@ -175,7 +177,8 @@ class GpuRunner final : public Runner {
       if (layout_->inbox.contains(value)) {
         std::memcpy(host_address(value), from.data, from.reach.high);
       } else {
-        device_.upload(place(value).data + from.reach.low, from.data + from.reach.low, from.reach.bytes());
+        device_.upload(place(value).data + from.reach.low, from.data + from.reach.low,
+                       from.reach.bytes());
       }
     }
     if (section == Section::Prepare || (layout_->inbox.empty() && !needs_frame())) return;

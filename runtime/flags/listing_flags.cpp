@@ -17,8 +17,8 @@ void disable_flag(Flags& f, show::ListingOptions& l) {
 
 void listing_flags(Flags& f, show::ListingOptions& l, bool from_spec) {
   using enum show::Emit;
-  Choices<show::Emit> forms{
-      {"graph", Graph}, {"loops", Loops}, {"llvm", Llvm}, {"asm", Assembly}, {"ptx", Ptx}, {"dot", Dot}};
+  Choices<show::Emit> forms{{"graph", Graph},  {"loops", Loops}, {"llvm", Llvm},
+                            {"asm", Assembly}, {"ptx", Ptx},     {"dot", Dot}};
   if (from_spec) {
     forms.emplace_back("html", Html);
     f.text("--after", "PASS", l.after, "Stop after this pass").excludes("--all");

@@ -43,15 +43,15 @@ void add_shortlist(ir::Builder& b, ir::Value scores, ir::Value grouped, ir::Valu
     return b.broadcast(x, label, "ij", {runs, runs});
   };
   const ir::Value numbers = b.iota(runs);
-  const ir::Value precedes =
-      b.select(b.map(Less, {pairs(numbers, "j"), pairs(numbers, "i")}),
-               b.map(LessEqual, {pairs(peaks, "i"), pairs(peaks, "j")}),
-               b.map(Less, {pairs(peaks, "i"), pairs(peaks, "j")}));
+  const ir::Value precedes = b.select(b.map(Less, {pairs(numbers, "j"), pairs(numbers, "i")}),
+                                      b.map(LessEqual, {pairs(peaks, "i"), pairs(peaks, "j")}),
+                                      b.map(Less, {pairs(peaks, "i"), pairs(peaks, "j")}));
   const ir::Shape shape{kShortlistSize, runs};
   const ir::Value has_rank = b.equal(b.broadcast(b.sum(precedes, "ij", "i"), "j", "ij", shape),
                                      b.broadcast(b.iota(kShortlistSize), "i", "ij", shape));
-  const ir::Value best = b.reduce(ir::op::Reduce::Kind::Max,
-                                  b.mul(has_rank, b.broadcast(numbers, "j", "ij", shape)), "ij", "i", {});
+  const ir::Value best =
+      b.reduce(ir::op::Reduce::Kind::Max, b.mul(has_rank, b.broadcast(numbers, "j", "ij", shape)),
+               "ij", "i", {});
   std::vector<ir::Value> parts;
   for (std::int64_t rank = 0; rank < kShortlistSize; ++rank) {
     const ir::Value number = b.reshape(b.slice(best, 0, rank, 1), {});

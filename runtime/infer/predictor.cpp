@@ -224,23 +224,21 @@ void Predictor::generate(std::span<const Job> jobs, const Poll& poll) {
   const int longest = std::ranges::max(requests, {}, &search::Request::max_length).max_length;
   start(jobs, options_.search.width(), longest + 1);
   search::Decoder decoder{[&](std::int64_t position, auto parents, auto previous) {
-                                  if (poll) poll();
-                                  for (Network& network : networks_)
-                                    network.step(position, parents, previous);
-                                  ++steps_done_;
-                                },
-                                [&](std::int32_t row) -> search::Distribution {
-                                  if (networks_.size() > 1) return {log_probabilities(row, 0)};
-                                  return {log_probabilities(row, 0), networks_[0].peaks(row)};
-                                },
-                                [&](std::int64_t example, std::int64_t position) {
-                                  for (Network& network : networks_)
-                                    network.retire(example, position);
-                                },
-                                [&](std::int64_t example, std::int32_t rows) {
-                                  for (Network& network : networks_)
-                                    network.use_beams(example, rows);
-                                }};
+                            if (poll) poll();
+                            for (Network& network : networks_)
+                              network.step(position, parents, previous);
+                            ++steps_done_;
+                          },
+                          [&](std::int32_t row) -> search::Distribution {
+                            if (networks_.size() > 1) return {log_probabilities(row, 0)};
+                            return {log_probabilities(row, 0), networks_[0].peaks(row)};
+                          },
+                          [&](std::int64_t example, std::int64_t position) {
+                            for (Network& network : networks_) network.retire(example, position);
+                          },
+                          [&](std::int64_t example, std::int32_t rows) {
+                            for (Network& network : networks_) network.use_beams(example, rows);
+                          }};
   if (networks_.size() == 1 && networks_[0].has_shortlist())
     decoder.shortlist = [&](std::int32_t row) { return networks_[0].shortlist(row); };
   const auto results = search::run(decoder, requests, options_.search);

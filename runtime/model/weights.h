@@ -21,7 +21,8 @@ using Parameters = std::vector<frontend::Parameter>;
 // as one matrix whatever the model.
 class Weights {
  public:
-  // All zero. With a device, programs use a copy that lies there, and all else here is about the host's.
+  // All zero. With a device, programs use a copy that lies there, and all else here is about the
+  // host's.
   explicit Weights(Parameters parameters, const cuda::Device* device = nullptr);
 
   const cuda::Device* device() const { return device_; }

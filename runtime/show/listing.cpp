@@ -41,7 +41,8 @@ std::string annotated(const Stage& stage, const Sources& sources) {
 Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
                       runtime::CompileOptions how) {
   if (options.needs_plan() && !options.after.empty() && options.after != runtime::kLastStage)
-    throw UserError("--after shows a graph; loops, llvm, asm, ptx and html come after the last pass");
+    throw UserError(
+        "--after shows a graph; loops, llvm, asm, ptx and html come after the last pass");
   const auto known = runtime::known_stages();
   std::string last = options.needs_plan() ? runtime::kLastStage : options.after;
   for (auto stage = known.rbegin() + 1; last.empty(); ++stage) {

@@ -25,7 +25,8 @@ class BlockGraph : public ir::Builder {
   Value scalar(const std::string& name) { return input(name, {}); }
   Value times(double factor, Value x) { return mul(constant(factor), x); }
   Value replace(const std::string& block, Value value) {
-    graph().outputs.push_back({block, wanted_ ? select(*wanted_, value, this->block(block)) : value});
+    graph().outputs.push_back(
+        {block, wanted_ ? select(*wanted_, value, this->block(block)) : value});
     return value;
   }
   // From here on, blocks are replaced only if the scalar is not 0.
@@ -132,8 +133,7 @@ BlockProgram::BlockProgram(const std::function<ir::Graph(const ir::Shape&)>& gra
     for (const ir::Node& node : graph.nodes) {
       if (const auto* input = node.as<ir::op::Input>()) provide(input->name, node);
     }
-    for (const ir::Output& output : graph.outputs)
-      provide(output.name, graph[output.value]);
+    for (const ir::Output& output : graph.outputs) provide(output.name, graph[output.value]);
     executable.resize({});
   }
 }
@@ -190,7 +190,8 @@ void Optimiser::update(const Piece& piece, double squared_norm, double scale, do
 
 void Optimiser::measure(const View& squared_norm) {
   require(pieces_.size() == 1, "a norm in several pieces is summed by the host");
-  norm_.run(pieces_[0].floats(), {{"gradients", gradients_.view(0)}, {"squared_norm", squared_norm}});
+  norm_.run(pieces_[0].floats(),
+            {{"gradients", gradients_.view(0)}, {"squared_norm", squared_norm}});
 }
 
 void Optimiser::update(const View& squared_norm, const View& loss, double scale, double rate,
@@ -220,7 +221,8 @@ void Blend::operator()(double keep, double add) {
 }
 
 void Blend::operator()(const Piece& piece, double keep, double add) {
-  program_.run(piece.floats(), {{"total", total_.view(piece.first)}, {"part", part_.view(piece.first)}},
+  program_.run(piece.floats(),
+               {{"total", total_.view(piece.first)}, {"part", part_.view(piece.first)}},
                {{"keep", keep}, {"add", add}});
 }
 
@@ -228,7 +230,9 @@ Sum::Sum(std::size_t parts, const Pieces& pieces, Engine& engine)
     : program_(std::bind_front(sum_graph, parts), pieces, engine) {}
 
 void Sum::operator()(std::span<float> total, const std::vector<std::span<float>>& parts) {
-  const auto view = [](std::span<float> array) { return View{std::as_writable_bytes(array).data()}; };
+  const auto view = [](std::span<float> array) {
+    return View{std::as_writable_bytes(array).data()};
+  };
   BlockProgram::Arrays arrays{{"total", view(total)}};
   for (std::size_t i = 0; i < parts.size(); ++i) arrays[part_name(i)] = view(parts[i]);
   program_.run(total.size(), arrays);

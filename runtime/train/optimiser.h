@@ -26,7 +26,8 @@ class BlockProgram {
 
   // Each array is the input of its name, and the output that replaces it. Those that are not
   // scalars have `floats` elements.
-  void run(std::size_t floats, const Arrays& arrays, const std::map<std::string, double>& scalars = {});
+  void run(std::size_t floats, const Arrays& arrays,
+           const std::map<std::string, double>& scalars = {});
   // A scalar output of the latest run.
   double result(const std::string& name) const { return scalars_.at(name).floats()[0]; }
 

@@ -30,7 +30,8 @@ Parameters with_frozen(Parameters parameters, const TrainOptions& options) {
 }
 
 std::optional<Weights> block_if(bool wanted, const Weights& like) {
-  return wanted ? std::optional<Weights>(std::in_place, like.parameters(), like.device()) : std::nullopt;
+  return wanted ? std::optional<Weights>(std::in_place, like.parameters(), like.device())
+                : std::nullopt;
 }
 
 bool is_finite(const Weights& block) {

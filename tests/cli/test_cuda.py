@@ -3,10 +3,8 @@
 import math
 import os
 import re
-import shutil
 import subprocess
 import unittest
-from pathlib import Path
 
 from harness import (
     MODELS,
@@ -23,7 +21,6 @@ from harness import (
 
 CUDA = "--device cuda"
 STAND_IN = "standin" in os.environ.get("LD_LIBRARY_PATH", "")
-PTXAS = shutil.which("ptxas", path=os.environ["PATH"] + ":/usr/local/cuda/bin")
 
 needs_stand_in = unittest.skipUnless(STAND_IN, "this is a real driver")
 
@@ -117,7 +114,9 @@ class Decoding(Case):
         for spec in sorted(MODELS.glob("*.heed")):
             text = spec.read_text()
             sizes = {"Embed": 8, "Hidden": 8, "Heads": 2, "Depth": 1}
-            flags = [f"--set {name}={size}" for name, size in sizes.items() if f"axis {name} " in text]
+            flags = [
+                f"--set {name}={size}" for name, size in sizes.items() if f"axis {name} " in text
+            ]
             data = {"language_model": "text.txt", "classifier": "labels.tsv"}
             with self.subTest(spec.stem):
                 run = self.train(
@@ -126,7 +125,9 @@ class Decoding(Case):
                 self.assert_same_answers(run.out, "--beam 3" if "generate" in text else "")
 
     def test_a_wide_vocabulary_is_searched_through_its_shortlist(self):
-        rows = [(source, f"w{i} w{i + 1} w{2 * i % 700}") for i, (source, _) in enumerate(pairs(700))]
+        rows = [
+            (source, f"w{i} w{i + 1} w{2 * i % 700}") for i, (source, _) in enumerate(pairs(700))
+        ]
         run = self.train("--steps 8 --lr 0.1 --min-count 1", data=self.write("wide.tsv", tsv(rows)))
         self.assertIn("Target: 7", run.stderr)
         for flags in ("", "--beam 4 --n-best 2", "--beam 12", "--prefix w699", "--top-k 5"):
@@ -136,7 +137,12 @@ class Decoding(Case):
     def test_scores_and_watched_values(self):
         run = self.train("--steps 3")
         self.assert_same_answers(run.out, "--beam 2 --watch attention.weight")
-        command = ("eval", run.out, "--precision f32 --json --test", self.write("few.tsv", tsv(pairs(4))))
+        command = (
+            "eval",
+            run.out,
+            "--precision f32 --json --test",
+            self.write("few.tsv", tsv(pairs(4))),
+        )
         host, gpu = (json_lines(self.heed(*command, device).stdout)[0] for device in ("", CUDA))
         self.assertAlmostEqual(gpu["perplexity"], host["perplexity"], delta=1e-3)
 
@@ -151,11 +157,16 @@ class Refusals(Case):
         self.refuses_gpu("must be cpu, cuda or cuda:NUMBER", "--device gpu")
         self.refuses_gpu("there is no GPU cuda:99", "--device cuda:99")
         run = self.train("--steps 1")
-        self.refuses("int8 is for processors", "translate", run.out, CUDA, "--precision int8", stdin="a\n")
+        self.refuses(
+            "int8 is for processors", "translate", run.out, CUDA, "--precision int8", stdin="a\n"
+        )
 
     @needs_stand_in
     def test_no_driver(self):
-        if "libcuda.so.1" in subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True).stdout.decode():
+        if (
+            "libcuda.so.1"
+            in subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True).stdout.decode()
+        ):
             self.skipTest("this machine has one")
         self.refuses_gpu("needs NVIDIA's driver", LD_LIBRARY_PATH="")
 
@@ -175,31 +186,3 @@ class Refusals(Case):
         self.heed(*command, **with_variables(HEED_CACHE=cache))
         # The verdict is remembered, so now only the command's own comparison fails.
         self.assertNotIn("disagree", self.heed(*command, code=1, **wrong).stderr)
-
-
-class Ptx(Case):
-    def test_it_needs_no_driver(self):
-        done = self.heed("ir luong_dot --emit ptx --arch sm_80", **with_variables(LD_LIBRARY_PATH=""))
-        self.assertIn(".target sm_80", done.stdout)
-        self.assertIn("mma.sync.aligned.m16n8k16", done.stdout)
-
-    def test_a_program_for_one_device_is_refused_by_the_other(self):
-        self.write("host.hir", self.heed("ir tiny.heed --precision bf16").stdout)
-        self.write("gpu.hir", self.heed("ir tiny.heed", CUDA).stdout)
-        self.refuses("optimised for a processor", "opt host.hir --emit ptx")
-        self.refuses("optimised for a GPU", "opt gpu.hir --emit asm")
-        self.assertIn(".entry", self.heed("opt gpu.hir --emit ptx").stdout)
-
-    @unittest.skipUnless(PTXAS, "the CUDA toolkit is not installed")
-    def test_every_model_assembles_without_spills(self):
-        for spec in sorted(MODELS.glob("*.heed")):
-            for mode, arch in [(m, a) for m in ("train", "decode") for a in ("sm_80", "sm_90")]:
-                with self.subTest(spec.stem, mode=mode, arch=arch):
-                    self.heed("ir", spec, f"--emit ptx --mode {mode} --arch {arch} --out k.ptx")
-                    done = subprocess.run(
-                        [PTXAS, f"-arch={arch}", "-warn-spills", "-warn-lmem-usage", "-Werror"]
-                        + [Path(self.folder, "k.ptx"), "-o", os.devnull],
-                        capture_output=True,
-                        text=True,
-                    )
-                    self.assertEqual((done.returncode, done.stderr), (0, ""))

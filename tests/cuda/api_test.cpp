@@ -49,6 +49,10 @@ constexpr PFN_cuStreamUpdateCaptureDependencies_v11030 cuStreamUpdateCaptureDepe
 TEST(CudaApi, TheDriversSignaturesAreNvidias) {
   const Driver ours;
   HEED_DRIVER_FUNCTIONS(HEED_COMPARE)
+  EXPECT_EQ(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_EQ(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
+  EXPECT_EQ(offsetof(LaunchConfiguration, stream), offsetof(CUlaunchConfig, hStream));
+  EXPECT_EQ(offsetof(LaunchConfiguration, attribute_count), offsetof(CUlaunchConfig, numAttrs));
 }
 
 TEST(CudaApi, TheLibrarysSignaturesAreNvidias) {

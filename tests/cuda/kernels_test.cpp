@@ -60,7 +60,8 @@ class GpuKernels : public testing::Test {
   void recurrence(std::int64_t size, std::int64_t inner) {
     const Value h = b_.open_carry(b_.filled(0.5, {.shape = {size}}), kS, false, {});
     const Value x = b_.input("x", {Element::F32, {kS}, {size}});
-    const Value next = b_.add(b_.add(layer("w", layer("u", h, inner), size), layer("v", h, size)), x);
+    const Value next =
+        b_.add(b_.add(layer("w", layer("u", h, inner), size), layer("v", h, size)), x);
     b_.close_carry(h, next);
     set_loss(b_.map(Function::Sin, {next}));
   }
@@ -95,6 +96,30 @@ TEST_F(GpuKernels, AScanSpreadsItsWeightsOverATeam) {
   for (const auto& [scan, launch] : launches(compiled).scans) EXPECT_GT(launch.team, 1);
 }
 
+// The product's columns are dealt as the gates' are, so that no barrier comes between them.
+TEST_F(GpuKernels, GatesFollowTheirProductOnTheSameBlock) {
+  for (const std::int64_t size : {136, 139}) {
+    graph_.nodes.clear();
+    Builder b(graph_);
+    const Value h = b.open_carry(b.filled(0.5, {.shape = {size}}), kS, false, {});
+    const Value gates = b.add(b.dot(b.parameter("w", {2 * size, size}), "nk", h, "k", "n"),
+                              b.input("x", {Element::F32, {kS}, {2 * size}}));
+    const auto gate = [&](int i) {
+      return b.map(Function::Sigmoid, {b.mul(b.slice(gates, 0, i * size, size), b.constant(0.2))});
+    };
+    const Value next = b.sub(b.mul(gate(0), h), gate(1));
+    b.close_carry(h, next);
+    graph_.outputs = {{"loss", b.sum(b.map(Function::Sin, {next}), "i", "", {kS}), true}};
+    const Compiled compiled = check(ragged(40, 3), Precision::BF16, true);
+    std::size_t barriers = 0;
+    for (const std::string& ptx : launches(compiled).modules) {
+      for (std::size_t at = 0; (at = ptx.find("red.release", at + 1)) != std::string::npos;)
+        ++barriers;
+    }
+    EXPECT_EQ(barriers, 2) << "one for each direction";
+  }
+}
+
 TEST_F(GpuKernels, AScanOfOddSizes) {
   recurrence(37, 531);
   check(ragged(3, 5), Precision::BF16);
@@ -126,7 +151,7 @@ TEST_F(GpuKernels, AnEmbeddingsGradientAddsRepeatedIds) {
 }
 
 TEST_F(GpuKernels, WideLogits) {
-  const Value logits = b_.add(b_.input("x", {Element::F32, {kT}, {}}), b_.parameter("b", {13001}));
+  const Value logits = b_.add(b_.input("x", {Element::F32, {kT}, {}}), b_.parameter("b", {20003}));
   set_loss(b_.cross_entropy(b_.map(Function::Sin, {logits}),
                             b_.input("id", {Element::I32, {kT}, {}}), 0.1));
   check(ragged(2, 1), Precision::F32);
@@ -145,7 +170,8 @@ TEST_F(GpuKernels, AdditiveAttentionInAScan) {
   const Value h = b_.open_carry(b_.filled(0, {.shape = {512}}), kT, false, {});
   const Value score =
       b_.dot(b_.parameter("v", {512}), "i", b_.map(Function::Tanh, {b_.add(h, memory)}), "i", "");
-  const Value next = b_.dot(b_.softmax(b_.mul(score, b_.constant(0.1)), kS), "", memory, "i", "i", {kS});
+  const Value next =
+      b_.dot(b_.softmax(b_.mul(score, b_.constant(0.1)), kS), "", memory, "i", "i", {kS});
   b_.close_carry(h, next);
   set_loss(b_.map(Function::Sin, {next}));
   check(ragged(3, 21), Precision::F32);
@@ -174,7 +200,8 @@ TEST_F(GpuKernels, AnIdOutsideItsTableIsAnError) {
 }
 
 TEST_F(GpuKernels, ABatchTooLargeForMemoryIsRefusedAndTheNextRuns) {
-  graph_.outputs = {{"y", b_.map(Function::Sin, {b_.input("x", {Element::F32, {kS, kT}, {4096}})})}};
+  graph_.outputs = {
+      {"y", b_.map(Function::Sin, {b_.input("x", {Element::F32, {kS, kT}, {4096}})})}};
   const Compiled compiled = for_gpu(graph_, {});
   runtime::Executable program(compiled, team_);
   EXPECT_THAT([&] { program.resize({1, {{8192}, {8192}}}); },

@@ -177,4 +177,6 @@ def compile(
     With `device="cuda"` the weights lie on the GPU, and inputs may too.
     """
     core, block = _check(spec, fn, set, weights, seed)
-    return Model(core, block, as_flags(threads=threads, precision=precision, cpu=cpu, device=device))
+    return Model(
+        core, block, as_flags(threads=threads, precision=precision, cpu=cpu, device=device)
+    )
