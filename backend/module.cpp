@@ -92,7 +92,7 @@ Generated generate(const ir::Plan& plan, const Target& target, Form form, std::s
   if (std::ranges::any_of(plan.graph.nodes, [](const ir::Node& node) {
         return node.is<ir::op::Pack>() && !node.stored;
       }))
-    throw UserError("this program was optimised for a GPU; give --device cuda");
+    throw UserError("this program was optimised for a GPU, whose code is --emit ptx");
   Generated generated;
   for (std::size_t i = share; i < plan.kernels.size(); i += shares) {
     generated.grids.emplace_back(i, generate_kernel(*module, target, plan, plan.kernels[i]));

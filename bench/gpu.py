@@ -13,11 +13,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from contestants import (
     DATA,
     HEED,
+    PASSES,
     Arena,
     Case,
     decode,
@@ -54,6 +56,16 @@ PEER_NAMES = {
     "whole": "graphs, compiled whole",
 }
 TURN_SECONDS = 40  # For a contestant that has compiled already.
+
+
+def epoch_ends(command: list[str]) -> list[float]:
+    """By the clock: a GPU goes on between steps, so the steps' own times would leave some out."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as heed:
+        assert heed.stdout
+        ends = [time.perf_counter() for _ in heed.stdout]
+    if heed.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return ends
 
 
 @dataclass
@@ -140,9 +152,10 @@ class Contest:
         repeats = 1 if not self.on_gpu else 3 if entry.arena.case.model == "t5" else 12
         if entry.name in self.ready:
             with surviving(f"{entry.name}, Heed"):
-                return entry.arena.heed(
-                    *self.flags, cache=self.cache, repeats=repeats, limit_s=TURN_SECONDS
-                ).tokens_per_s
+                command = entry.arena.heed_command((PASSES + 1) * repeats, *self.flags)
+                ends = epoch_ends(limited(command, TURN_SECONDS))[repeats - 1 :: repeats]
+                seconds = statistics.median(b - a for a, b in pairwise(ends[: PASSES + 1]))
+                return repeats * entry.arena.workload.tokens / seconds
         return None
 
     def training(self) -> None:

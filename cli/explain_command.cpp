@@ -99,8 +99,10 @@ int explain(const Arguments& arguments) {
     out += remark_text(group, arguments.coloured());
   }
 
-  if (costs.planned_bytes() > runtime::usable_bytes() / 2 ||
-      !backend::find_target(arguments.machine.cpu).missing.empty()) {
+  if (how.gpu) {
+    if (!arguments.no_run) note("this batch is not run; on a GPU, --profile times each kernel");
+  } else if (costs.planned_bytes() > runtime::usable_bytes() / 2 ||
+             !backend::find_target(arguments.machine.cpu).missing.empty()) {
     note("this batch is not run, since it does not suit this machine's memory or processor");
   } else if (!arguments.no_run) {
     runtime::Engine engine(arguments.machine.threads, arguments.compile_options());

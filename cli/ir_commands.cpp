@@ -71,8 +71,7 @@ int opt(const Arguments& arguments) {
   how.gradients = std::ranges::count(options.passes, "differentiate") != 0;
   how.long_sequences = std::ranges::count(options.passes, "recompute") != 0;
   how.beams = options.mode == frontend::Mode::Predict;
-  if (options.emit == Emit::Ptx) how.gpu = 0;
-  const passes::Options settings = runtime::pass_options(how);
+  const passes::Options settings = runtime::pass_options(show::for_listing(options, how));
   for (const std::string& name : options.passes) runtime::run_stage(stages, name, settings);
   if (options.needs_plan() && !stages.back().planned())
     runtime::run_stage(stages, runtime::kLastStage, settings);

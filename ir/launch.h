@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "ir/plan.h"
-#include "ir/tune.h"
 
 namespace heed::ir::gpu {
 
@@ -80,7 +79,7 @@ struct LibraryProduct {
 
 // Whether the product is large enough that a library's speed repays the loss of its epilogue.
 inline bool is_library_product(const Graph& graph, const Node& product) {
-  const std::int64_t kLeastWeights = 1L << tune("LIB", 19);
+  constexpr std::int64_t kLeastWeights = 1 << 19;
   const Type& matrix = product.type.rows.empty() ? product.type : graph[product.operands[1]].type;
   return element_count(matrix.shape) >= kLeastWeights;
 }

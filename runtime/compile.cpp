@@ -18,6 +18,8 @@ passes::Options pass_options(const CompileOptions& options) {
   if (options.gradients && options.precision == Precision::Int8) {
     throw UserError("int8 is for using a trained model; gradients need auto, f32 or bf16");
   }
+  if (options.gpu && !options.cpu.empty())
+    throw UserError("--cpu names a processor, and does not go with --device cuda");
   if (options.gpu && options.precision == Precision::Int8)
     throw UserError("int8 is for processors; --device cuda takes auto, f32 or bf16");
   return {.gradients = options.gradients,
@@ -33,7 +35,7 @@ std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const Compil
   if (const cuda::Device* device = find_device(options)) {
     std::shared_ptr<const ir::Compiled> compiled =
         compile_for_gpu(graph, options, describe(*device));
-    if (options.check_gpu && tune("CHECK", 1)) check_against_processor(compiled, graph, options);
+    if (options.check_gpu) check_against_processor(compiled, graph, options);
     return compiled;
   }
   return backend::compile(

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ir/graph.h"
 #include "passes/pipeline.h"
@@ -36,6 +37,8 @@ struct CompileOptions {
   std::string cache;  // A folder for object code, such as default_cache_folder(); empty for none.
   std::optional<int> gpu;  // The number of the one to run on, in place of the processor.
   bool check_gpu = true;   // See check_against_processor.
+  // Outputs which that leaves out: rankings, in which rounding may swap near ties.
+  std::vector<std::string> unchecked;
 };
 
 std::string default_cache_folder();

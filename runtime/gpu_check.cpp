@@ -47,13 +47,21 @@ Feed random_feed(const Graph& graph, std::uint64_t seed, std::int32_t longest, b
     const double size = input == nullptr && node.type.shape.size() > 1
                             ? 1 / std::sqrt(static_cast<double>(node.type.shape.back()))
                             : 1;
+    // A lone number is often a rate or a norm.
+    const bool is_positive = positive || array.shape.empty();
     for (double& value : array.values) {
       value = node.type.element == Element::I32
                   ? static_cast<double>(random.below(ids))
-                  : size * (positive ? random.uniform() : 2 * random.uniform() - 1);
+                  : size * (is_positive ? random.uniform() : 2 * random.uniform() - 1);
     }
   }
   return feed;
+}
+
+bool has_numbers(const Arrays& arrays) {
+  return std::ranges::any_of(arrays, [](const auto& entry) {
+    return std::ranges::any_of(entry.second.values, [](double x) { return std::isfinite(x); });
+  });
 }
 
 bool is_finite(const Arrays& arrays) {
@@ -63,7 +71,7 @@ bool is_finite(const Arrays& arrays) {
 }
 
 // Says how one output differs; nothing if none does. An output that is nearly zero is judged beside
-// the others.
+// the others, and beside the inputs, since it may be their rounding and nothing else.
 std::string difference(const Arrays& got, const Arrays& wanted, double tolerance) {
   std::map<std::string, std::pair<double, double>> squares;  // Of the error, and of the output.
   double whole = 0;
@@ -78,7 +86,7 @@ std::string difference(const Arrays& got, const Arrays& wanted, double tolerance
     whole += size;
   }
   for (const auto& [name, sums] : squares) {
-    const double scale = std::sqrt(sums.second) + 0.01 * std::sqrt(whole);
+    const double scale = std::sqrt(sums.second) + 0.01 * std::sqrt(whole) + 0.05;
     if (!(std::sqrt(sums.first) <= tolerance * scale))
       return fmt::format("`{}` is off by {:.2g} of its size", name, std::sqrt(sums.first) / scale);
   }
@@ -104,6 +112,7 @@ void check_against_processor(const std::shared_ptr<const Compiled>& compiled, co
   for_host.precision = exact ? Precision::F32 : Precision::BF16;
   const std::shared_ptr<const Compiled> reference = compile(graph, for_host);
   Team team(available_cores());
+  Executable executable(compiled, team);
   std::int32_t longest = 5;
   bool positive = false;
   std::string differs;
@@ -120,7 +129,14 @@ void check_against_processor(const std::shared_ptr<const Compiled>& compiled, co
     }
     // A logarithm or a root may need positive inputs.
     if (!is_finite(wanted) && !std::exchange(positive, true)) continue;
-    differs = difference(evaluate(compiled, feed, team), wanted, exact ? 1e-3 : 5e-2);
+    for (const std::string& name : options.unchecked) wanted.erase(name);
+    if (!has_numbers(wanted)) return;
+    // The first run launches each kernel, and the second replays them as a graph.
+    const auto run = [&] {
+      return difference(evaluate(*compiled, executable, feed), wanted, exact ? 1e-3 : 5e-2);
+    };
+    differs = run();
+    if (differs.empty()) differs = run();
     if (differs.empty()) return verdict.save({});
     ++seed;
   }

@@ -139,7 +139,8 @@ void generate_rows(ThreadEmitter& e) {
   const bool reduces = std::ranges::any_of(
       e.kernel().sweeps, [&](const Sweep& sweep) { return is_reduction(e.graph(), sweep); });
   const int size = !launch.rows.empty() ? group_size(e) : reduces ? 512 : 256;
-  launch.threads = std::max(size, 128);
+  // Groups of several warps would need named barriers, of which a multiprocessor has few.
+  launch.threads = size > kWarp ? size : 128;
   launch.shared_bytes = reduces && size > kWarp ? launch.threads * kExchangeBytes : 0;
   if (launch.rows.empty()) return emit_sweeps(e, {}, {size, code.thread(), code.shared(0), true});
   launch.points = launch.parts[0].groups = launch.threads / size;

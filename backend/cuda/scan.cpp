@@ -3,7 +3,6 @@
 #include "backend/cuda/generators.h"
 #include "backend/cuda/instructions.h"
 #include "backend/cuda/scan_schedule.h"
-#include "ir/tune.h"
 
 namespace heed::backend::cuda {
 namespace {
@@ -132,7 +131,8 @@ class ScanGenerator {
 
   // An elementwise kernel, on this block's columns of all the team's examples.
   void emit_columns(ThreadEmitter& e, const Columns& own) {
-    const int width = vector_width(own.period, own.width * 16 * tune("COLW", 2) / kScanThreads);
+    // Wide enough that 32 examples take one round of the threads.
+    const int width = vector_width(own.period, own.width * 32 / kScanThreads);
     const Domain domain(e, e.origin(), {kBatch}, {own.width}, 0, width);
     code_.loop(code_.thread(), domain.size(), kScanThreads, [&](Int number) {
       Item item = domain.item(number, true);

@@ -5,7 +5,6 @@
 #include <span>
 
 #include "backend/cuda/generators.h"
-#include "ir/tune.h"
 
 namespace heed::backend::cuda {
 namespace {
@@ -55,8 +54,7 @@ class Scheduler {
       for (const int kernel : phase.row_kernels) {
         // Narrower shares would leave most blocks idle.
         const std::int64_t size = elementwise_size(plan_, plan_.kernels[kernel]);
-        if (team_ > 1 && size >= 4 * team_ && tune("ELIDE", 1))
-          columns_[kernel] = ResidentProduct::deal(size, team_);
+        if (team_ > 1 && size >= 4 * team_) columns_[kernel] = ResidentProduct::deal(size, team_);
       }
     }
     for (std::size_t phase = 0; phase < products.size(); ++phase) {

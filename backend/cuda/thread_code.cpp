@@ -56,15 +56,7 @@ void forbid_hoisting(llvm::Function& function) {
 ThreadCode::ThreadCode(llvm::Module& module, ir::gpu::Launch& launch)
     : Code(module, thread_target(), launch.entry + "$draft", ""),
       launch_(launch),
-      guard_(truth(true)) {
-  if (tune("PDL", 0) == 0) return;
-  at_entry([&] {
-    if (tune("PDL", 0) == 3) ptx("griddepcontrol.launch_dependents;", "~{memory}");
-    ptx("griddepcontrol.wait;", "~{memory}");
-    if (tune("PDL", 0) == 2) ptx("griddepcontrol.launch_dependents;", "~{memory}");
-    return guard_;
-  });
-}
+      guard_(truth(true)) {}
 
 // A function cannot gain parameters, so the body moves to a new one when they are all known.
 ThreadCode::~ThreadCode() {

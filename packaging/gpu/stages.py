@@ -56,14 +56,20 @@ def cuda_tests(options: Options, count: int, seeds: int | None, *wrapper: str) -
 def unit_tests(folder: str, module: str, count: int) -> list[Job]:
     shard = [sys.executable, str(Path(__file__).with_name("shard.py")), module]
     return [
-        Job(f"{folder} {index}", [*shard, str(index), str(count)], {}, ROOT / "tests" / folder)
+        Job(
+            f"{folder}/{module} {index}",
+            [*shard, str(index), str(count)],
+            {},
+            ROOT / "tests" / folder,
+        )
         for index in range(count)
     ]
 
 
 def tests(options: Options) -> list[Job]:
     suites = {
-        "python": unit_tests("python", options.module, max(CORES // 8, 1)),
+        "python": unit_tests("python", options.module, 1)
+        + unit_tests("python", "test_cuda_torch", 1),
         "cli": unit_tests("cli", options.module, max(CORES * 3 // 8, 1)),
         "cuda_test": cuda_tests(options, max(CORES // 2, 1), options.seeds),
     }

@@ -112,7 +112,6 @@ struct BlasAlgorithm {
   X(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                      \
   X(kSetDependencies, CU_STREAM_SET_CAPTURE_DEPENDENCIES, 1)                 \
   X(kCooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                        \
-  X(kEarlyStart, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)   \
   X(kRealF32, CUDA_R_32F, 0)                                                 \
   X(kRealBf16, CUDA_R_16BF, 14)                                              \
   X(kComputeF32, CUBLAS_COMPUTE_32F, 68)                                     \

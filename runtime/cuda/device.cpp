@@ -33,6 +33,11 @@ std::size_t free_bytes() {
   return free;
 }
 
+std::string describe(std::size_t bytes) {
+  return bytes < 10 << 20 ? fmt::format("{} KiB", (bytes + 1023) >> 10)
+                          : fmt::format("{} MiB", bytes >> 20);
+}
+
 }  // namespace
 
 const Device& Device::open(int number) {
@@ -133,14 +138,12 @@ Allocation::Allocation(const Device& device, std::size_t bytes, const char* what
   const Status status = place == Place::Pinned ? driver().cuMemHostAlloc(&memory, bytes, 0)
                                                : driver().cuMemAlloc_v2(&address, bytes);
   if (status == kOutOfMemory) {
-    const auto mebibytes = [](std::size_t count) { return (count + (1 << 19)) >> 20; };
-    throw UserError(
-        place == Place::Pinned
-            ? fmt::format("{} needs {} MiB of the host's memory, which there is not", what,
-                          mebibytes(bytes))
-            : fmt::format("{} needs {} MiB, but the {} has {} MiB free; use a smaller batch, "
-                          "shorter sequences or a smaller model",
-                          what, mebibytes(bytes), device.name, mebibytes(free_bytes())));
+    const std::string needs = fmt::format("{} needs {}", what, describe(bytes));
+    if (place == Place::Pinned)
+      throw UserError(needs + " of the host's memory, which there is not");
+    throw UserError(fmt::format(
+        "{}, but the {} has {} free; make the model, the batch or its sequences smaller", needs,
+        device.name, describe(free_bytes())));
   }
   check(status);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as numbers.

@@ -107,14 +107,13 @@ class Lister {
       places.reserve(arguments.size());
       for (Address& argument : arguments) places.push_back(&argument);
       // Blocks that wait for each other must all be running, which only cooperation promises.
-      const bool cooperates = launch.team > 1 && tune("COOP", 1);
-      const LaunchAttribute attribute{cooperates ? kCooperative : kEarlyStart, {1}};
+      const LaunchAttribute attribute{kCooperative, {1}};
       const LaunchConfiguration configuration{{static_cast<unsigned>(geometry.blocks), 1, 1},
                                               {static_cast<unsigned>(launch.threads), 1, 1},
                                               static_cast<unsigned>(geometry.shared_bytes),
                                               stream,
                                               &attribute,
-                                              cooperates || tune("PDL", 0) ? 1U : 0U};
+                                              launch.team > 1 ? 1U : 0U};
       check(driver().cuLaunchKernelEx(&configuration, function, places.data(), nullptr));
     };
     for (const gpu::Launch::Part& part : launch.parts) {

@@ -3,7 +3,6 @@
 #include <boost/dynamic_bitset.hpp>
 #include <map>
 #include <set>
-#include "ir/tune.h"
 
 namespace heed::runtime::cuda {
 namespace {
@@ -46,7 +45,7 @@ class Users {
 
 std::vector<std::vector<int>> find_dependencies(std::span<const Operation> operations) {
   std::vector<std::vector<int>> dependencies(operations.size());
-  if (operations.size() > kMostForBranches || tune("CHAIN", 0)) {
+  if (operations.size() > kMostForBranches) {
     for (int i = 1; i < operations.size(); ++i) dependencies[i] = {i - 1};
     return dependencies;
   }

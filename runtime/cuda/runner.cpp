@@ -168,6 +168,7 @@ class GpuRunner final : public Runner {
 
   void send(Section section) {
     if (section != Section::Prepare) sent_.wait();
+    bool lent = false;
     for (const Value value : externals_) {
       // An output's padding must come back as it went.
       if (!is_on_host(value) || !belongs(value, section) ||
@@ -179,8 +180,11 @@ class GpuRunner final : public Runner {
       } else {
         device_.upload(place(value).data + from.reach.low, from.data + from.reach.low,
                        from.reach.bytes());
+        lent = true;
       }
     }
+    // The caller's memory may be pinned, and is then read only when the copy's turn comes.
+    if (lent) device_.wait();
     if (section == Section::Prepare || (layout_->inbox.empty() && !needs_frame())) return;
 
     const gpu::Control control{frame_.key, frame_.first_example,

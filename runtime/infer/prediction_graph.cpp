@@ -112,8 +112,10 @@ std::optional<std::string> alignment_watch(const Run& run) {
 Network compile_network(const Run& run, const Weights& weights, Engine& engine,
                         const std::vector<std::string>& watched) {
   ir::Graph graph = prediction_graph(run, watched, engine.options().gpu.has_value());
-  Executable executable =
-      engine.build(graph, [](CompileOptions& options) { options.beams = true; });
+  Executable executable = engine.build(graph, [](CompileOptions& options) {
+    options.beams = true;
+    options.unchecked = {kShortlist, kShortlistRuns};
+  });
   weights.bind(executable);
   return {{&run.codec, run.interface().task, run.target_lengths},
           std::move(graph),

@@ -38,8 +38,16 @@ std::string annotated(const Stage& stage, const Sources& sources) {
 
 }  // namespace
 
+runtime::CompileOptions for_listing(const ListingOptions& options, runtime::CompileOptions how) {
+  const Emit emit = options.emit;
+  if (how.gpu && (emit == Emit::Llvm || emit == Emit::Assembly || emit == Emit::Html))
+    throw UserError("llvm, asm and html show a processor's code; a GPU's is --emit ptx");
+  if (emit == Emit::Ptx && !how.gpu) how.gpu = 0;
+  return how;
+}
+
 Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
-                      runtime::CompileOptions how) {
+                      const runtime::CompileOptions& how) {
   if (options.needs_plan() && !options.after.empty() && options.after != runtime::kLastStage)
     throw UserError(
         "--after shows a graph; loops, llvm, asm, ptx and html come after the last pass");
@@ -50,8 +58,8 @@ Stages stages_to_list(const frontend::Model& model, const ListingOptions& option
         std::ranges::count(options.disabled, stage->first) == 0)
       last = stage->first;
   }
-  if (options.emit == Emit::Ptx) how.gpu = 0;
-  return runtime::compile_stages(model, options.mode, how, options.disabled, last);
+  return runtime::compile_stages(model, options.mode, for_listing(options, how), options.disabled,
+                                 last);
 }
 
 std::string listing(const Stages& stages, const ListingOptions& options, const std::string& cpu,

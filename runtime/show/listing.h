@@ -24,9 +24,12 @@ struct ListingOptions {
   bool needs_plan() const { return emit != Emit::Graph && emit != Emit::Dot; }
 };
 
+// The options with the device that the listing is for. Throws UserError if they name another.
+runtime::CompileOptions for_listing(const ListingOptions& options, runtime::CompileOptions how);
+
 // Compiles as far as the listing needs. These throw UserError for options that do not go together.
 runtime::Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
-                               runtime::CompileOptions how);
+                               const runtime::CompileOptions& how);
 // Without a model there are no source lines, and no page.
 std::string listing(const runtime::Stages& stages, const ListingOptions& options,
                     const std::string& cpu, const frontend::Model* model = nullptr);

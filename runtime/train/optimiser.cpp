@@ -112,6 +112,16 @@ ir::Graph sum_graph(std::size_t parts, const ir::Shape& shape) {
   return graph;
 }
 
+// The compiler does not know that a block and its replacement are one array. That is safe while
+// one kernel, which then has one sweep, does all the reading and the writing.
+bool is_one_kernel(const ir::Graph& graph, const CompileOptions& options) {
+  const ir::Graph fused = passes::optimise(graph, pass_options(options));
+  return std::ranges::count_if(fused.regions, [&](const ir::Region& kernel) {
+           return std::any_of(&fused[kernel.begin], &fused[kernel.end - 1] + 1,
+                              [](const ir::Node& node) { return node.type.shape.size() == 2; });
+         }) <= 1;
+}
+
 }  // namespace
 
 BlockProgram::BlockProgram(const std::function<ir::Graph(const ir::Shape&)>& graph_for,
@@ -126,6 +136,7 @@ BlockProgram::BlockProgram(const std::function<ir::Graph(const ir::Shape&)>& gra
     const std::size_t size = ir::element_count(piece.shape);
     if (executables_.contains(size)) continue;
     const ir::Graph graph = graph_for(piece.shape);
+    require(is_one_kernel(graph, engine.options()), "an update in place is one kernel");
     Executable& executable = executables_.emplace(size, engine.build(graph, exact)).first->second;
     const auto provide = [&](const std::string& name, const ir::Node& node) {
       if (node.type.shape.empty()) scalars_.try_emplace(name, sizeof(float));
@@ -172,7 +183,7 @@ Optimiser::Optimiser(const OptimiserOptions& options, const Weights& weights,
 bool Optimiser::update(double scale, double rate, std::int64_t count) {
   double squared = 0;
   for (const Piece& piece : pieces_) squared += squared_norm(piece);
-  if (!std::isfinite(scale * std::sqrt(squared))) return false;
+  if (!is_applied(0, squared)) return false;
   for (const Piece& piece : pieces_) update(piece, squared, scale, rate, count);
   return true;
 }

@@ -1,8 +1,10 @@
 // The optimiser's arithmetic, as compiled programs over blocks of weights.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <map>
 #include <span>
 #include <string>
@@ -35,6 +37,11 @@ class BlockProgram {
   std::map<std::size_t, Executable> executables_;  // By the size of their arrays.
   std::map<std::string, Memory> scalars_;
 };
+
+// Whether an update changes anything. It decides that for itself, in f32.
+inline bool is_applied(double loss, double squared_norm) {
+  return std::isfinite(loss) && squared_norm <= std::numeric_limits<float>::max();
+}
 
 // Adam, AdamW and SGD, with PyTorch's formulas, after clipping by the global norm.
 class Optimiser {

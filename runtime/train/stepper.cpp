@@ -207,7 +207,7 @@ void Stepper::update_with_ranks(std::span<const Batch> batches, double rate, std
     result.loss += totals.loss;
     squared_norm += totals.squared_norm;
   }
-  result.applied = std::isfinite(result.loss) && squared_norm <= std::numeric_limits<float>::max();
+  result.applied = is_applied(result.loss, squared_norm);
   if (!result.applied) return;
   exchange_.publish(weights_, [&](const Piece& piece) {
     optimiser_.update(piece, squared_norm, 1 / static_cast<double>(result.tokens), rate, count);
@@ -237,7 +237,7 @@ void Stepper::update_on_device(std::span<const Batch> batches, double rate, std:
   program_->prepare();
   program_->finish();
   result.loss += reported_loss();
-  result.applied = std::isfinite(result.loss) && std::isfinite(tallies_.read(Tally::SquaredNorm));
+  result.applied = is_applied(result.loss, tallies_.read(Tally::SquaredNorm));
 }
 
 StepResult Stepper::step(std::span<const Batch> batches, double rate, std::int64_t count) {

@@ -94,6 +94,7 @@ class FirstProgram {
     program_ = std::async(std::launch::async, Stepper::compile, std::move(graph_),
                           std::ref(engine_), longest);
   }
+  void wait() const { program_.wait(); }
   Executable get() { return program_.get(); }
 
  private:
@@ -154,6 +155,8 @@ Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, cons
   describe(run, monitor.note);
   share_data(cluster, data, run.codec.fields);
 
+  // A GPU's first use of a program takes room, which the weights will want.
+  if (engine.options().gpu) program.wait();
   Loop loop(run, data, options, engine, monitor, cluster);
   if (resuming) {
     loop.restore();

@@ -14,6 +14,7 @@ from harness import (
     lines,
     needs_shared,
     norm,
+    npy_bytes,
     pairs,
     read_tensors,
     tsv,
@@ -156,10 +157,19 @@ class Refusals(Case):
     def test_what_no_gpu_does(self):
         self.refuses_gpu("must be cpu, cuda or cuda:NUMBER", "--device gpu")
         self.refuses_gpu("there is no GPU cuda:99", "--device cuda:99")
+        self.refuses_gpu("--cpu names a processor", CUDA, "--cpu x86-64-v3")
+        self.refuses("a GPU's is --emit ptx", "ir tiny.heed --emit asm", CUDA)
+        self.assertIn("is not run", self.heed("explain tiny.heed", CUDA).stderr)
         run = self.train("--steps 1")
         self.refuses(
             "int8 is for processors", "translate", run.out, CUDA, "--precision int8", stdin="a\n"
         )
+
+    def test_a_result_that_is_all_rounding_is_not_refused(self):
+        self.write("zero.heed", "fn f(x: [S, 40]) { return exp(log(x * x + 1)) - x * x - 1 }")
+        self.write("x.npy", npy_bytes((3, 40), [i / 50 for i in range(120)]))
+        self.heed("run zero.heed --fn f --input x.npy --out y.safetensors", CUDA)
+        self.assertLess(norm(self.tensors("y.safetensors")["result"][1]), 1e-4)
 
     @needs_stand_in
     def test_no_driver(self):
@@ -174,7 +184,7 @@ class Refusals(Case):
     def test_no_device_an_old_one_and_a_full_one(self):
         self.refuses_gpu("finds no GPU", HEED_STANDIN_DEVICES="0")
         self.refuses_gpu("needs sm_80 (Ampere) or later", HEED_STANDIN_ARCH="75")
-        self.refuses_gpu("MiB free", HEED_STANDIN_MEMORY="4096")
+        self.refuses_gpu("KiB free", HEED_STANDIN_MEMORY="4096")
 
     @needs_stand_in
     def test_a_gpu_that_disagrees_with_the_processor_is_refused_at_first_use(self):

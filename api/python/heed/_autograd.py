@@ -33,7 +33,8 @@ class Compiled:
     def function(self, device: str = "cpu") -> _core.Function:
         threads = torch.get_num_threads() if device == "cpu" else 1
         if (threads, device) not in self._functions:
-            machine = [each for each in self.spec._machine if each[0] != "device"]
+            dropped = {"device"} if device == "cpu" else {"device", "cpu"}
+            machine = [each for each in self.spec._machine if each[0] not in dropped]
             machine += as_flags(threads=threads, device=device)
             self._functions[threads, device] = _core.Function(self.spec._spec, machine, _OPENMP)
         return self._functions[threads, device]
