@@ -6,8 +6,8 @@
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
-#include <numbers>
 
 #include "ir/elementwise.h"
 #include "ir/error.h"
@@ -34,6 +34,27 @@ Element element_of(const llvm::Value* value) {
   const llvm::Type* type = value->getType()->getScalarType();
   if (type->isIntegerTy(8)) return Element::I8;
   return type->isFloatTy() ? Element::F32 : type->isIntegerTy(16) ? Element::BF16 : Element::I32;
+}
+
+// x / 2 pi less the nearest whole number, for floats that have been widened to float64.
+llvm::Value* turns(llvm::IRBuilder<>& b, llvm::Value* x) {
+  // These add up to 1 / 2 pi. All but the last have 29 bits, so their products with a float are
+  // exact, and whole turns can be dropped from each without loss.
+  constexpr std::array kPieces{0x1.45f306dp-3, 0x1.9391054p-32, 0x1.4fe13abp-61, 0x1.d1f534dp-90,
+                               0x1.b81b6c52b3279p-119};
+  // Adding 2^52 rounds to a whole number, and whatever is larger is whole already.
+  llvm::Value* shifter = llvm::ConstantFP::get(x->getType(), 0x1p52);
+  const auto fraction = [&](llvm::Value* positive) {
+    llvm::Value* bounded = b.CreateSelect(b.CreateFCmpOLT(positive, shifter), positive, shifter);
+    return b.CreateFSub(bounded, b.CreateFSub(b.CreateFAdd(bounded, shifter), shifter));
+  };
+  llvm::Value* size = b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
+  llvm::Value* sum = b.CreateFSub(x, x);  // NaN unless x is finite.
+  for (const double piece : kPieces)
+    sum = b.CreateFAdd(sum, fraction(b.CreateFMul(size, llvm::ConstantFP::get(x->getType(), piece))));
+  llvm::Value* either_sign = llvm::ConstantFP::get(x->getType(), 0x1.8p52);
+  sum = b.CreateFSub(sum, b.CreateFSub(b.CreateFAdd(sum, either_sign), either_sign));
+  return b.CreateSelect(b.CreateFCmpOEQ(x, size), sum, b.CreateFNeg(sum));
 }
 
 }  // namespace
@@ -298,6 +319,9 @@ Lanes Code::apply(Instruction instruction, std::initializer_list<Lanes> operands
   llvm::Type* reals = state_->type(Element::F32, n);
   llvm::Type* words = state_->type(Element::I32, n);
   const auto truth = [&](llvm::Value* holds) { return lanes(b.CreateUIToFP(holds, reals)); };
+  const auto widen = [&](llvm::Value* real) {
+    return b.CreateFPExt(real, vector_of(b.getDoubleTy(), n));
+  };
   constexpr int kFractionBits = 23;
   constexpr int kExponentBias = 127;
   switch (instruction) {
@@ -332,17 +356,13 @@ Lanes Code::apply(Instruction instruction, std::initializer_list<Lanes> operands
       return lanes(
           b.CreateBitCast(b.CreateShl(b.CreateBitCast(biased, words), kFractionBits), reals));
     }
-    case Instruction::Turns: {
-      llvm::Type* wide = vector_of(b.getDoubleTy(), n);
-      llvm::Value* turns = b.CreateFMul(b.CreateFPExt(x[0], wide),
-                                        llvm::ConstantFP::get(wide, std::numbers::inv_pi / 2));
-      llvm::Value* shifter = llvm::ConstantFP::get(wide, 0x1.8p52);
-      llvm::Value* whole =
-          b.CreateSelect(b.CreateFCmpOLT(b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, turns),
-                                         llvm::ConstantFP::get(wide, 0x1p51)),
-                         b.CreateFSub(b.CreateFAdd(turns, shifter), shifter), turns);
-      return lanes(b.CreateFPTrunc(b.CreateFSub(turns, whole), reals));
+    case Instruction::Residual: {
+      // The product of two floats is exact in float64.
+      llvm::Value* product = b.CreateFMul(widen(x[1]), widen(x[2]));
+      return lanes(b.CreateFPTrunc(b.CreateFSub(widen(x[0]), product), reals));
     }
+    case Instruction::Turns:
+      return lanes(b.CreateFPTrunc(turns(b, widen(x[0])), reals));
     case Instruction::Exponent: {
       const Int bits{this, b.CreateBitCast(x[0], words)};
       return lanes(b.CreateSIToFP(((bits >> kFractionBits) - kExponentBias).value, reals));

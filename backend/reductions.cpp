@@ -52,7 +52,7 @@ class Reducer {
       along(op.index, access,
             [&](const Access& at) { largest.set(lanes::max(largest.get(), operand(0, at))); });
       // The floor gives a row of masked scores no weight at all.
-      const Lanes offset = lanes::max(largest.get(), code_.constant(-3e38));
+      const Lanes offset = lanes::max(largest.get(), code_.constant(-ir::kLargestFloat));
       const Variable total = variable(0, access.count);
       along(op.index, access, [&](const Access& at) {
         const Lanes power = lanes::exp(sub(operand(0, at), offset));

@@ -25,6 +25,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"-", Function::Sub},
     {"*", Function::Mul},
     {"/", Function::Div},
+    {"%", Function::Remainder},
     {"^", Function::Pow},
     {"<", Function::Less, true},
     {"<=", Function::LessEqual, true},
@@ -139,10 +140,6 @@ Value binary(Context& context, const Expr& expr, const Operand& left, const Oper
   if (expr.text == "and" || expr.text == "or") {
     const Function both = expr.text == "and" ? Function::Max : Function::Min;
     return formula.negation(formula(both, {formula.negation(left), formula.negation(right)})).value;
-  }
-  if (expr.text == "%") {
-    const Operand times = formula(Function::Floor, {formula(Function::Div, {left, right})});
-    return formula(Function::Sub, {left, formula(Function::Mul, {times, right})}).value;
   }
   if (expr.text == "^" && right.value.is<double>()) {
     if (auto power = small_power(formula, left, *right.value.as<double>())) return power->value;

@@ -73,6 +73,18 @@ Real lanes::floor(Real x) {
   return select(less(abs(x), kAllWhole), nearest - less(x, nearest), x);
 }
 
+Real lanes::remainder(Real x, Real y) {
+  // A rounded quotient leaves an exact residual, at least 2^23 times smaller than the dividend.
+  // Six rounds therefore cover every quotient that a float can hold.
+  const Real divisor = abs(y);
+  Real rest = abs(x);
+  for (int round = 0; round < 6; ++round)
+    rest = apply(Instruction::Residual, rest, floor(rest / divisor), divisor);
+  rest = select(less(abs(x), divisor), abs(x), select(less(rest, 0), rest + divisor, rest));
+  rest = select(less(x, 0), -rest, rest);
+  return select(select(less(y, 0), less(x.like(0), rest), less(rest, 0)), rest + y, rest);
+}
+
 Real lanes::exp(Real x) {
   x = clamp(x, -87.4, 89.5);
   const Real n = round_product(x, std::numbers::log2e);
@@ -84,6 +96,12 @@ Real lanes::exp(Real x) {
          polynomial(r, {2, 2, 2.0 / 2, 2.0 / 6, 2.0 / 24, 2.0 / 120, 2.0 / 720});
 }
 
+Real lanes::expm1(Real x) {
+  const Real series = x * polynomial(x, {1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720,
+                                         1.0 / 5040, 1.0 / 40320});
+  return select(less(abs(x), 0.5), series, exp(x) + -1);
+}
+
 Real lanes::log(Real x) {
   // x = m * 2^e with m in [sqrt(1/2), sqrt(2)), and log m = 2 atanh((m - 1) / (m + 1)).
   const Real e = min(apply(Instruction::Exponent, x * std::numbers::sqrt2), x.like(127));
@@ -93,6 +111,13 @@ Real lanes::log(Real x) {
   const Real finite = mul_add(e, x.like(std::numbers::ln2), series);
   const Real rest = select(equal(x, 0), x.like(-kInfinity), x.like(kNan));
   return select(less(x.like(0), x), select(equal(x, kInfinity), x, finite), rest);
+}
+
+Real lanes::log1p(Real x) {
+  // 1 + x is rounded, and x / (sum - 1) makes up for what that lost.
+  const Real sum = x + 1;
+  const Real correction = select(less(x, 1), x / (sum + -1), x.like(1));
+  return select(equal(sum, 1), x, log(sum) * correction);
 }
 
 Real lanes::tanh(Real x) {

@@ -4,8 +4,11 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 
 namespace heed::ir {
+
+inline constexpr double kLargestFloat = std::numeric_limits<float>::max();
 
 enum class Instruction : std::uint8_t {
   Neg,
@@ -15,6 +18,7 @@ enum class Instruction : std::uint8_t {
   Div,
   Ratio,  // Div, give or take two units in the last place, and 0 for a divisor over 2^126.
   MulAdd,
+  Residual,  // a - b * c, rounded only once on every processor.
   Sqrt,
   Abs,
   Less,
@@ -63,8 +67,12 @@ Real max(Real a, Real b);
 Real or_nan(Real x, Real other);
 inline Real larger(Real a, Real b) { return or_nan(max(a, b), b); }
 Real floor(Real x);
+// Exact, and with the sign of y. NaN if x / y is too large for a float.
+Real remainder(Real x, Real y);
 Real exp(Real x);
+Real expm1(Real x);
 Real log(Real x);
+Real log1p(Real x);
 Real tanh(Real x);
 Real sigmoid(Real x);
 Real pow(Real x, Real y);

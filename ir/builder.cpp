@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/arithmetic.h"
 #include "ir/error.h"
 #include "ir/verify.h"
 
@@ -205,10 +206,10 @@ Value Builder::rename(Value x, const std::vector<std::pair<IndexId, IndexId>>& p
 }
 
 std::pair<Value, Value> Builder::centre(Value x, const Labels& from, const Labels& to, Rows over) {
-  // The floor keeps a row of -infinity from becoming NaN.
-  const Value largest =
-      map(Function::Max, {reduce(op::Reduce::Kind::Max, x, from, to, over), constant(-3e38)});
-  const Value offset = map(Function::Detach, {largest});
+  // A finite offset keeps an infinite element from becoming NaN.
+  const Value largest = map(Function::Detach, {reduce(op::Reduce::Kind::Max, x, from, to, over)});
+  const Value offset = map(Function::Min, {map(Function::Max, {largest, constant(-kLargestFloat)}),
+                                           constant(kLargestFloat)});
   return {offset, sub(x, broadcast(offset, to, from, type(x).shape))};
 }
 
@@ -221,7 +222,9 @@ Value Builder::feature_softmax(Value x, int axis) {
   const Labels all = default_labels(type(x).shape.size());
   const Labels rest = Labels(all).erase(axis, 1);
   const Value powers = map(Function::Exp, {centre(x, all, rest, {}).second});
-  return div(powers, broadcast(sum(powers, all, rest), rest, all, type(x).shape));
+  const Value total = sum(powers, all, rest);
+  // Where every score is masked, the powers are 0, and are divided by 1.
+  return div(powers, broadcast(add(total, equal(total, constant(0))), rest, all, type(x).shape));
 }
 
 Value Builder::cross_entropy(Value logits, Value id, double smoothing) {

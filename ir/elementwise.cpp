@@ -32,6 +32,17 @@ Value route(Builder& b, D d, Value condition, int chosen) {
   return d.operand == chosen ? b.select(condition, d.g, zero) : b.select(condition, zero, d.g);
 }
 
+// Of a minimum or a maximum: the operand that `loses` gets nothing, and a tie is split evenly.
+Value share_ties(Builder& b, D d, Value loses) {
+  const Value share = b.select(b.equal(d.x[0], d.x[1]), b.mul(d.g, b.constant(0.5)), d.g);
+  return b.select(loses, b.constant(0), share);
+}
+
+double floored_remainder(In x) {
+  const double rest = std::fmod(x[0], x[1]);
+  return rest != 0 && (rest < 0) != (x[1] < 0) ? rest + x[1] : rest;
+}
+
 // clang-format off
 constexpr std::array kTable{
   Elementwise{Copy, "copy", 1, [](In x) { return x[0]; }, [](Lanes x) { return x[0]; },
@@ -50,13 +61,26 @@ constexpr std::array kTable{
       const Value share = b.div(d.g, d.x[1]);
       return d.operand == 0 ? share : b.map(Neg, {b.mul(share, d.y)});
     }},
-  // At a tie the gradient goes to the second operand, so max(x, 0) has none at 0.
+  Elementwise{Remainder, "remainder", 2, floored_remainder,
+    [](Lanes x) { return lanes::remainder(x[0], x[1]); },
+    [](Builder& b, D d) {
+      if (d.operand == 0) return d.g;
+      // The quotient is a whole number, but for rounding.
+      const Value times = b.add(b.div(b.sub(d.x[0], d.y), d.x[1]), b.constant(0.5));
+      return b.map(Neg, {b.mul(d.g, b.map(Floor, {times}))});
+    }},
   Elementwise{Min, "min", 2, [](In x) { return std::isnan(x[1]) ? x[1] : std::min(x[0], x[1]); },
     [](Lanes x) { return lanes::or_nan(lanes::min(x[0], x[1]), x[1]); },
-    [](Builder& b, D d) { return route(b, d, b.map(Less, {d.y, d.x[1]}), 0); }},
+    [](Builder& b, D d) { return share_ties(b, d, b.map(Less, {d.y, d.x[d.operand]})); }},
   Elementwise{Max, "max", 2, [](In x) { return std::isnan(x[1]) ? x[1] : std::max(x[0], x[1]); },
     [](Lanes x) { return lanes::or_nan(lanes::max(x[0], x[1]), x[1]); },
-    [](Builder& b, D d) { return route(b, d, b.map(Less, {d.x[1], d.y}), 0); }},
+    [](Builder& b, D d) { return share_ties(b, d, b.map(Less, {d.x[d.operand], d.y})); }},
+  // Unlike max(x, 0) it has no slope at 0, so its result alone decides the gradient.
+  Elementwise{Relu, "relu", 1, [](In x) { return x[0] <= 0 ? 0 : x[0]; },
+    [](Lanes x) { return lanes::max(x[0], x[0].like(0)); },
+    [](Builder& b, D d) {
+      return b.select(b.map(LessEqual, {d.y, b.constant(0)}), b.constant(0), d.g);
+    }},
   Elementwise{Less, "less", 2, [](In x) -> double { return x[0] < x[1]; },
     binary<Instruction::Less>, nullptr},
   Elementwise{LessEqual, "less_equal", 2, [](In x) -> double { return x[0] <= x[1]; },
@@ -69,10 +93,18 @@ constexpr std::array kTable{
   Elementwise{Exp, "exp", 1, [](In x) { return std::exp(x[0]); },
     [](Lanes x) { return lanes::exp(x[0]); },
     [](Builder& b, D d) { return b.mul(d.g, d.y); }},
+  Elementwise{Expm1, "expm1", 1, [](In x) { return std::expm1(x[0]); },
+    [](Lanes x) { return lanes::expm1(x[0]); },
+    [](Builder& b, D d) { return b.mul(d.g, b.map(Exp, {d.x[0]})); }},
   // A log-probability of -infinity that nothing depends on has the gradient 0.
   Elementwise{Log, "log", 1, [](In x) { return std::log(x[0]); },
     [](Lanes x) { return lanes::log(x[0]); },
     [](Builder& b, D d) { return b.select(d.g, b.div(d.g, d.x[0]), b.constant(0)); }},
+  Elementwise{Log1p, "log1p", 1, [](In x) { return std::log1p(x[0]); },
+    [](Lanes x) { return lanes::log1p(x[0]); },
+    [](Builder& b, D d) {
+      return b.select(d.g, b.div(d.g, b.add(d.x[0], b.constant(1))), b.constant(0));
+    }},
   Elementwise{Tanh, "tanh", 1, [](In x) { return std::tanh(x[0]); },
     [](Lanes x) { return lanes::tanh(x[0]); },
     [](Builder& b, D d) { return b.sub(d.g, b.mul(b.mul(d.g, d.y), d.y)); }},

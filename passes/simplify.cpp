@@ -178,12 +178,20 @@ class Simplifier {
         return is(1, 1) ? x_[0] : Result{};
       case Select:
         if (const auto condition = graph_.constant(x_[0])) return x_[*condition != 0 ? 1 : 2];
-        return x_[1] == x_[2] ? x_[1] : Result{};
+        return x_[1] == x_[2] ? x_[1] : rectifier();
       case Pow:
         return power();
       default:
         return {};
     }
+  }
+
+  // where(x <= 0, 0, x). As one function, its gradient does not need x to be stored.
+  Result rectifier() {
+    const Node condition = graph_[x_[0]];
+    const bool matches = condition.applies(LessEqual) && condition.operands[0] == x_[2] &&
+                         graph_.constant(condition.operands[1]) == 0 && is(1, 0);
+    return matches ? b_.map(Relu, {x_[2]}) : Result{};
   }
 
   Result power() {

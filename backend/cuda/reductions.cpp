@@ -76,7 +76,7 @@ class Reducer {
     for_results([&](const Item& result) {
       const auto score = [&](const Access& term) { return operand(0, along(result, term)); };
       // The floor gives a row of masked scores no weight at all.
-      const Lanes offset = reduce(result, -3e38, lanes::max, score);
+      const Lanes offset = reduce(result, -ir::kLargestFloat, lanes::max, score);
       const auto power = [&](const Access& term) { return lanes::exp(sub(score(term), offset)); };
       const Lanes scale =
           lanes::apply(Instruction::Div, code_.constant(1),

@@ -1,4 +1,4 @@
-"""Heed's modules on PyTorch's GPU tensors. PyTorch cannot use the stand-in, so these need a card."""
+"""The PyTorch module on a GPU. These need a real card, and skip without one."""
 
 import unittest
 
