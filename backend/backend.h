@@ -16,7 +16,7 @@ std::string default_cache_folder();
 // Keeps object code in `cache_folder`, unless that is empty. Throws UserError if the host cannot
 // run the target's code.
 std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
-                                            const std::string& cache_folder);
+                                            const std::string& cache_folder, int threads = 1);
 
 std::string llvm_text(const ir::Plan& plan, const Target& target);
 std::string assembly_text(const ir::Plan& plan, const Target& target);

@@ -85,8 +85,12 @@ T take(llvm::StringRef& in) {
 
 std::string default_cache_folder() {
   if (const char* chosen = std::getenv("HEED_CACHE")) return chosen;
-  llvm::SmallString<128> folder;
-  return llvm::sys::path::cache_directory(folder) ? folder.str().str() + "/heed" : "";
+  // The XDG specification has an empty or relative path ignored, and LLVM's own function does not.
+  if (const char* base = std::getenv("XDG_CACHE_HOME"); base != nullptr && base[0] == '/')
+    return std::string(base) + "/heed";
+  llvm::SmallString<128> home;
+  return llvm::sys::path::home_directory(home) && !home.empty() ? home.str().str() + "/.cache/heed"
+                                                                : "";
 }
 
 ObjectCache::ObjectCache(const std::string& folder, const ir::Plan& plan, const Target& target) {

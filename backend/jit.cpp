@@ -5,7 +5,6 @@
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderGDB.h>
-#include <llvm/Support/Threading.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -74,10 +73,9 @@ void announce_kernels(llvm::orc::LLJIT& jit) {
   if (std::getenv("HEED_PERF_MAP") != nullptr) linker.addPlugin(std::make_unique<PerfMap>());
 }
 
-std::vector<Generated> generate_objects(const ir::Plan& plan, const Target& target) {
+std::vector<Generated> generate_objects(const ir::Plan& plan, const Target& target, int threads) {
   const std::size_t shares =
-      std::clamp<std::size_t>(plan.kernels.size() / kKernelsPerThread, 1,
-                              llvm::hardware_concurrency().compute_thread_count());
+      std::clamp<std::size_t>(plan.kernels.size() / kKernelsPerThread, 1, threads);
   std::vector<std::future<Generated>> jobs;
   jobs.reserve(shares);
   for (std::size_t share = 0; share < shares; ++share) {
@@ -100,7 +98,7 @@ bool has_narrow_products(const ir::Plan& plan) {
 }  // namespace
 
 std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
-                                            const std::string& cache_folder) {
+                                            const std::string& cache_folder, int threads) {
   if (!target.missing.empty()) {
     throw UserError(fmt::format("this machine cannot run code for `{}`: it lacks {}", target.cpu,
                                 target.missing));
@@ -109,7 +107,7 @@ std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
     return compile(std::move(plan), without_amx(target), cache_folder);
   const ObjectCache cache(cache_folder, plan, target);
   std::optional<std::vector<Generated>> objects = cache.load();
-  if (!objects) cache.save(objects.emplace(generate_objects(plan, target)));
+  if (!objects) cache.save(objects.emplace(generate_objects(plan, target, threads)));
 
   const std::shared_ptr<llvm::orc::LLJIT> jit = checked(
       llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());

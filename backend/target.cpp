@@ -45,16 +45,27 @@ bool computes(const std::string& feature) {
                              [&](const char* name) { return feature.starts_with(name); });
 }
 
+// LLVM 19 reads these from CPUID alone, without asking whether the kernel saves their registers.
+constexpr std::array kUnsafeFeatures{"egpr", "push2pop2", "ppx", "ndd",         "ccmp",
+                                     "nf",   "cf",        "zu",  "avx10.1-256", "avx10.1-512"};
+
 }  // namespace
+
+std::string safe_features(const std::map<std::string, bool>& reported) {
+  llvm::SubtargetFeatures features;
+  for (const auto& [name, present] : reported)
+    features.AddFeature(name, present && std::ranges::count(kUnsafeFeatures, name) == 0);
+  return features.getString();
+}
 
 Target find_target(const std::string& cpu) {
   const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
   Target target{.cpu = cpu};
   if (cpu.empty() || cpu == "native") {
     target.cpu = llvm::sys::getHostCPUName();
-    llvm::SubtargetFeatures features;
-    for (const auto& feature : host) features.AddFeature(feature.first(), feature.second);
-    target.features = features.getString();
+    std::map<std::string, bool> reported;
+    for (const auto& feature : host) reported.emplace(feature.first(), feature.second);
+    target.features = safe_features(reported);
   } else if (!describe("", "")->isCPUStringValid(cpu)) {
     throw UserError(
         fmt::format("`{}` is not a processor that LLVM knows; try `native` or `x86-64-v3`", cpu));

@@ -1,6 +1,7 @@
 // The processor that code is generated for.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct Target {
 
 // `cpu` is one of LLVM's names, or empty or "native" for the host. Throws UserError otherwise.
 Target find_target(const std::string& cpu);
+
+// As LLVM writes them, with those turned off that a processor may report and yet fault on.
+std::string safe_features(const std::map<std::string, bool>& reported);
 
 Target without_amx(Target target);
 

@@ -11,8 +11,10 @@
 #include "cli/commands.h"
 #include "cli/completion.h"
 #include "cli/output.h"
+#include "cli/protect.h"
 #include "frontend/shipped.h"
 #include "runtime/flags/config.h"
+#include "runtime/text/unicode.h"
 
 namespace heed::cli {
 namespace {
@@ -20,9 +22,30 @@ namespace {
 using flags::Flag;
 using flags::Strings;
 
+// CLI11 reads a word in brackets as a list, and cannot be told not to. So a word that ends in a
+// bracket carries a mark through it.
+constexpr const char* kMarkedBracket = "]\x01";
+
+std::string unmarked(const std::string& text) {
+  return text::replace_all(text, kMarkedBracket, "]");
+}
+
+// Last first, as CLI11 takes them.
+Strings marked_words(int argc, const char* const* argv) {
+  Strings words;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& word = words.emplace_back(argv[i]);
+    if (word.ends_with(']')) word.replace(word.size() - 1, 1, kMarkedBracket);
+  }
+  return words;
+}
+
 CLI::Option* add_option(CLI::App& command, const Flag& flag, flags::Settings& given) {
   const std::string names = fmt::to_string(fmt::join(flag.names, ","));
-  const auto all = [&](const Strings& texts) { given.push_back({flag.name(), texts}); };
+  const auto all = [&](Strings texts) {
+    std::ranges::transform(texts, texts.begin(), unmarked);
+    given.push_back({flag.name(), std::move(texts)});
+  };
   const auto one = [all](const std::string& text) { all({text}); };
   if (flag.kind == Flag::Kind::Switch) {
     const auto count = [one](std::int64_t times) { one(times > 0 ? "true" : "false"); };
@@ -33,18 +56,6 @@ CLI::Option* add_option(CLI::App& command, const Flag& flag, flags::Settings& gi
   return command.add_option_function<Strings>(names, all, flag.help)
       ->allow_extra_args(flag.kind == Flag::Kind::Words)
       ->take_all();
-}
-
-void protect_inputs(const Arguments& a) {
-  for (const Strings& paths :
-       {Strings{a.spec, a.spec + ".heed", a.run.weights}, a.run.inputs, a.test.paths}) {
-    for (const std::string& path : paths) {
-      if (std::error_code ignored; std::filesystem::equivalent(path, a.out, ignored) &&
-                                   std::filesystem::is_regular_file(path)) {
-        throw UserError(fmt::format("--out would replace an input, {}", path));
-      }
-    }
-  }
 }
 
 }  // namespace
@@ -85,19 +96,19 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   }
 
   try {
-    app.parse(argc, argv);
+    app.parse(marked_words(argc, argv));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
-    throw UserError(fmt::format("{}\nsee `heed {}--help`", error.what(),
+    throw UserError(fmt::format("{}\nsee `heed {}--help`", unmarked(error.what()),
                                 chosen.empty() ? "" : chosen[0]->get_name() + " "));
   }
   if (arguments.command == nullptr) throw UserError("give a command\n" + app.help());
   const flags::Flags& table = tables.at(app.get_subcommands()[0]->get_name());
   table.apply(flags::with_config(table, given));
-  protect_inputs(arguments);
+  protect_files(arguments);
   return arguments;
 }
 

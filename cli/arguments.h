@@ -57,7 +57,8 @@ struct Arguments {
   std::string prefix_file;
   std::vector<std::string> watched;
   text::Source test;
-  text::BleuTokens bleu_tokens = text::BleuTokens::Standard;
+  bool unescape = false;
+  std::optional<text::BleuTokens> bleu_tokens;
 
   bool coloured() const;
   runtime::Spec read_spec() const;

@@ -85,7 +85,7 @@ void folder_flag(Flags& f, Arguments& a, const char* help = "A folder that `heed
 
 void report_flags(Flags& f, Arguments& a) {
   folder_flag(f, a, "A folder that `heed train` wrote, or is writing");
-  f.text("-o,--out", "FILE", a.out, "The page to write [DIR/report.html]");
+  f.text("-o,--out", "FILE", a.out, "The page to write [DIR-report.html, beside the folder]");
   f.files("--test", a.test.paths, "Take samples from this text [the validation text]");
   table_flags(f, a.test);
   f.number("--samples", a.samples, 0, 100, "The most samples to show");
@@ -136,6 +136,8 @@ void answer_flags(Flags& f, Arguments& a) {
   f.list("--watch", "NAME,...", a.watched, "Print JSON lines with these watched values only");
   f.text("--plot", "FILE.svg|-", a.plot, "Draw the attention, in a file or in the terminal");
   colour_flag(f, a);
+  encoding_flag(f, a.test);
+  f.flag("--unescape", a.unescape, "Read \\n in a line as a line break, as it is printed");
 }
 
 void translate_flags(Flags& f, Arguments& a) {
@@ -158,7 +160,8 @@ void score_flags(Flags& f, Arguments& a) {
 
 void eval_flags(Flags& f, Arguments& a) {
   folder_flags(f, a, false);
-  f.files("--test", a.test.paths, "A file for each input, or one TSV or CSV file (required)")
+  f.files("--test", a.test.paths,
+          "A file for each input and each further reference, or one with columns (required)")
       .require();
   table_flags(f, a.test);
   bleu_flag(f, a.bleu_tokens);
@@ -192,6 +195,7 @@ void format_flags(Flags& f, Arguments& a) {
 
 void gradcheck_flags(Flags& f, Arguments& a) {
   tensor_flags(f, a);
+  f.flag("--full-size", a.run.full_size, "Do not shrink the axes, though that may take hours");
   machine_flags(f, a.machine, "f32");
 }
 
@@ -241,7 +245,7 @@ std::vector<Command> commands() {
       {"run", run, run_flags, "Evaluate a model or a function on tensors",
        {"heed run maths.heed --fn pool --input x=x.npy --grad"}},
       {"gradcheck", gradcheck, gradcheck_flags, "Check a model's gradients and compiled code",
-       {"heed gradcheck mine.heed --set Embed=4 --set Hidden=8"}},
+       {"heed gradcheck mine.heed"}},
       {"train", train, train_flags, "Train a model on text",
        {"heed train bahdanau_gru --train train.de train.en --out runs/de-en --epochs 5",
         "heed train classifier --train reviews.csv --out runs/reviews --set Hidden=64 --epochs 3"}},
@@ -251,7 +255,7 @@ std::vector<Command> commands() {
        {"heed predict runs/reviews --n-best 2 < reviews.txt"}},
       {"score", score, score_flags, "Print the log-probability of each given pair",
        {"heed score runs/de-en --test test.de test.en"}},
-      {"eval", eval, eval_flags, "Measure perplexity, BLEU, chrF and exact match",
+      {"eval", eval, eval_flags, "Measure perplexity, BLEU, chrF, exact match and error rates",
        {"heed eval runs/de-en --test test.de test.en --beam 5"}},
       {"report", report, report_flags, "Write a page of a run's curves and samples",
        {"heed report runs/de-en -o report.html"}},

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "frontend/format.h"
+#include "runtime/model/run_directory.h"
 #include "runtime/show/labels.h"
 
 namespace heed::cli {
@@ -19,7 +20,8 @@ std::vector<std::string> specs_in(const std::vector<std::string>& paths) {
       continue;
     }
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
-      if (entry.is_regular_file() && entry.path().extension() == ".heed")
+      if (entry.is_regular_file() && entry.path().extension() == ".heed" &&
+          !runtime::is_run_file(entry.path()))
         files.push_back(entry.path());
     }
   }
@@ -36,12 +38,11 @@ bool lay_out(const std::string& path, bool check) {
   } else if (path == "-") {
     result(text);
   } else if (text != file.text) {
-    // Writing replaces the file, which must not cost it a symbolic link or its permissions.
-    const fs::perms permissions = fs::status(path).permissions();
-    if ((permissions & fs::perms::owner_write) == fs::perms::none)
+    if ((fs::status(path).permissions() & fs::perms::owner_write) == fs::perms::none)
       throw UserError(path + " is read-only");
-    io::write_file(fs::canonical(path), text);
-    fs::permissions(path, permissions);
+    if (runtime::is_run_file(path))
+      throw UserError(path + " is part of a run, which would refuse it once it had changed");
+    io::write_file(path, text);
   }
   return text != file.text;
 }

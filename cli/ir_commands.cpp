@@ -22,9 +22,9 @@ void deliver(const Stages& stages, const Arguments& arguments, const frontend::M
   std::string text = show::listing(stages, arguments.ir, arguments.machine.cpu, model);
   const std::chrono::duration<double> emitting = std::chrono::steady_clock::now() - start;
   if (arguments.out.empty()) {
-    result(emit == Emit::Html || emit == Emit::Dot
-               ? text
-               : show::for_terminal(text, arguments.coloured()));
+    emit == Emit::Html || emit == Emit::Dot
+        ? result(text)
+        : styled(show::for_terminal(text, arguments.coloured()));
   } else {
     io::write_file(arguments.out, text);
   }

@@ -115,6 +115,8 @@ std::string to_json(const runtime::Answer& answer, bool n_best) {
   for (const runtime::Prediction& prediction : answer.predictions) {
     if (n_best) json["n_best"].push_back(prediction_json(prediction));
   }
+  if (answer.cut) json["cut"] = true;
+  if (answer.unanswered()) json["unanswered"] = true;
   if (!answer.warning.empty()) json["warning"] = answer.warning;
   return line(json);
 }
@@ -129,6 +131,9 @@ std::string to_json(const runtime::Evaluation& evaluation, frontend::Task task) 
   Json json;
   add_quality(json, evaluation.overall, task);
   json["unscored"] = evaluation.unscored;
+  json["unanswered"] = evaluation.unanswered;
+  json["cut"] = evaluation.cut;
+  if (json.contains("bleu")) json["bleu_tokens"] = text::name(evaluation.bleu_tokens);
   for (const runtime::LengthBand& band : evaluation.by_source_length) {
     Json part;
     part["shortest"] = band.shortest;

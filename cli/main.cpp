@@ -1,6 +1,8 @@
 // The `heed` program. It exits with 0 for success, 2 for the user's mistake and 1 for anything
 // else.
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <ctime>
@@ -15,6 +17,14 @@
 namespace {
 
 using namespace heed;
+
+// Otherwise the first file to be opened would take a closed stream's place, and receive its text.
+// These are opened the wrong way round, so that using them still fails.
+void fill_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
 
 int run_command(int argc, const char* const* argv, runtime::Cluster& cluster) {
   // Loading libraries keeps the processor busy, so its time so far is the time since launch.
@@ -54,6 +64,7 @@ runtime::Exit attempt(const std::function<int()>& action) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  fill_closed_streams();
   auto cluster = std::make_unique<runtime::Cluster>();
   const runtime::Exit exit = attempt([&] {
     // Ranks join before they read their flags, so that they report even a mistake in those once.

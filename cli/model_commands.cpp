@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <iterator>
 #include <utility>
@@ -14,6 +15,8 @@
 #include "runtime/show/attention.h"
 #include "runtime/show/labels.h"
 #include "runtime/show/pages.h"
+#include "runtime/text/lines.h"
+#include "runtime/text/unicode.h"
 
 namespace heed::cli {
 namespace {
@@ -23,12 +26,33 @@ using Strings = std::vector<std::string>;
 // Batches are made of similar lengths, so several are read at once.
 constexpr std::int64_t kBatchesAhead = 16;
 constexpr std::int64_t kMostPlotted = 20;
+constexpr std::int64_t kMostListed = 10;  // Of eval's warnings.
+
+std::string as_typed(const std::string& line, const Arguments& arguments) {
+  return arguments.unescape ? text::replace_all(line, "\\n", "\n") : line;
+}
+
+// The exit code.
+int sum_up(std::int64_t unanswered, const char* lacking = "answer") {
+  if (unanswered == 0) return 0;
+  flush();
+  note(fmt::format("error: {} of the lines got no {}", unanswered, lacking));
+  return 2;
+}
+
+std::vector<text::Record> read_test(const Arguments& arguments, const runtime::Run& run,
+                                    text::Blanks blanks, bool references) {
+  runtime::TestSet test = runtime::read_test_set(arguments.test, run, blanks, references);
+  for (const std::string& line : test.notes) note(line);
+  return std::move(test.records);
+}
 
 // Hands over the lines of stdin in groups, with the first one's number. It never waits for a line
 // while it holds another, so a person or a program can take turns with it.
-void for_each_group(std::int64_t batch,
+void for_each_group(const Arguments& arguments,
                     const std::function<void(const Strings&, std::int64_t)>& visit) {
-  text::LineReader lines(STDIN_FILENO, "stdin", warn);
+  text::LineReader lines(STDIN_FILENO, "stdin", arguments.test.encoding);
+  const std::int64_t most = arguments.predict.batch * kBatchesAhead;
   Strings group;
   const auto hand_over = [&] {
     if (!group.empty()) visit(group, lines.number() - std::ssize(group) + 1);
@@ -36,8 +60,8 @@ void for_each_group(std::int64_t batch,
     flush();
   };
   while (auto line = lines.next()) {
-    group.push_back(std::move(*line));
-    if (std::ssize(group) == batch * kBatchesAhead || !lines.ready()) hand_over();
+    group.push_back(as_typed(*line, arguments));
+    if (std::ssize(group) == most || !lines.ready()) hand_over();
   }
   hand_over();
 }
@@ -55,10 +79,11 @@ runtime::Translator load(const Arguments& arguments) {
 
 // With several, each is followed by its score, and tabs separate them all.
 std::string answer_text(const runtime::Answer& answer, bool n_best) {
-  if (!n_best || !answer.computed) return answer.predictions[0].text;
+  if (!n_best || !answer.computed) return text::on_one_line(answer.predictions[0].text);
   Strings parts;
   for (const runtime::Prediction& prediction : answer.predictions) {
-    parts.push_back(fmt::format("{}\t{:.4f}", prediction.text, prediction.score));
+    const std::string text = text::replace_all(text::on_one_line(prediction.text), "\t", "\\t");
+    parts.push_back(fmt::format("{}\t{:.4f}", text, prediction.score));
   }
   return fmt::to_string(fmt::join(parts, "\t"));
 }
@@ -70,7 +95,9 @@ std::string evaluation_text(const runtime::Evaluation& evaluation, frontend::Tas
   const auto add_row = [&](const std::string& name, const runtime::Quality& quality) {
     Strings& row = rows.emplace_back(Strings{name, fmt::to_string(quality.lines)});
     for (const auto& figure : runtime::figures(quality, task))
-      row.push_back(fmt::format("{:.2f}", figure.second));
+      row.push_back(std::isnan(figure.second) && quality.score.tokens == 0
+                        ? "-"
+                        : fmt::format("{:.2f}", figure.second));
   };
   add_row("all", evaluation.overall);
   for (const runtime::LengthBand& band : evaluation.by_source_length) {
@@ -78,7 +105,25 @@ std::string evaluation_text(const runtime::Evaluation& evaluation, frontend::Tas
                          : fmt::format("{}+", band.shortest),
             band.quality);
   }
-  return table(rows, 1);
+  std::string text = table(rows, 1);
+  if (task == frontend::Task::Generate && !evaluation.outputs.empty())
+    text += fmt::format("BLEU's tokeniser is {}\n", text::name(evaluation.bleu_tokens));
+  if (evaluation.unanswered + evaluation.cut > 0)
+    text += fmt::format("unanswered: {}; cut: {}\n", evaluation.unanswered, evaluation.cut);
+  return text;
+}
+
+void warn_of_lines(const runtime::Evaluation& evaluation, std::span<const text::Record> records,
+                   const std::string& file) {
+  std::int64_t count = 0;
+  for (std::size_t i = 0; i < evaluation.warnings.size(); ++i) {
+    if (!evaluation.warnings[i].empty() && ++count <= kMostListed)
+      warn(fmt::format("{}:{}: {}", file, records[i].line, evaluation.warnings[i]));
+  }
+  if (count > kMostListed) warn(fmt::format("and {} more such lines", count - kMostListed));
+  if (evaluation.unscored == 0) return;
+  warn(fmt::format("perplexity leaves out {} of the lines; `heed score` says which and why",
+                   evaluation.unscored));
 }
 
 }  // namespace
@@ -89,19 +134,21 @@ int translate(const Arguments& arguments) {
   const bool json = arguments.json || (!arguments.watched.empty() && arguments.plot.empty());
   const bool n_best = arguments.predict.search.n_best > 1;
   std::optional<text::LineReader> prefixes;
-  if (!arguments.prefix_file.empty()) prefixes.emplace(arguments.prefix_file);
+  if (!arguments.prefix_file.empty())
+    prefixes.emplace(text::File(arguments.prefix_file), arguments.test.encoding);
   runtime::Translator translator = load(arguments);
   const runtime::Run& run = translator.run();
   runtime::TranslateOptions options{
       .predict = arguments.predict,
-      .prefix = arguments.prefix,
+      .prefix = as_typed(arguments.prefix, arguments),
       .watched = arguments.plot.empty() ? arguments.watched : plotted(run, arguments)};
   options.watch_all = json && options.watched.empty();
   // Compiles, and refuses what does not suit the model, before it waits for input.
   translator.translate({}, options);
   show::HeatMaps maps;
+  std::int64_t unanswered = 0;
 
-  for_each_group(arguments.predict.batch, [&](const Strings& lines, std::int64_t first) {
+  for_each_group(arguments, [&](const Strings& lines, std::int64_t first) {
     options.first_line = first;
     options.prefixes.clear();
     while (prefixes && options.prefixes.size() < lines.size()) {
@@ -110,15 +157,20 @@ int translate(const Arguments& arguments) {
         throw UserError(fmt::format("{} has {} lines, and stdin has more", prefixes->name(),
                                     prefixes->number()));
       }
-      options.prefixes.push_back(*prefix);
+      options.prefixes.push_back(as_typed(*prefix, arguments));
     }
     const runtime::Translation translation = translator.translate(lines, options);
     auto query = translation.queries.begin();
     for (const runtime::Answer& answer : translation.answers) {
-      if (!answer.warning.empty()) warn(fmt::format("stdin:{}: {}", first, answer.warning));
+      if (!answer.warning.empty()) {
+        const bool misread = !text::is_text(lines[first - options.first_line]);
+        warn(fmt::format("stdin:{}: {}{}", first, answer.warning,
+                         misread ? "; see --encoding" : ""));
+      }
+      unanswered += answer.unanswered() ? 1 : 0;
       const std::string text = json ? to_json(answer, n_best) : answer_text(answer, n_best);
       if (arguments.plot == "-") {
-        result(show::printable(text) + "\n" +
+        styled(show::printable(text) + "\n" +
                show::to_terminal(show::heat_maps(run, *query, answer), terminal_width(),
                                  arguments.coloured()));
       } else {
@@ -134,52 +186,55 @@ int translate(const Arguments& arguments) {
   });
   if (arguments.plot.size() > 1) io::write_file(arguments.plot, show::to_svg(maps));
   note_profile(translator.profile());
-  return 0;
+  return sum_up(unanswered);
 }
 
 int score(const Arguments& arguments) {
   runtime::Translator translator = load(arguments);
   translator.score({});
+  std::int64_t unscored = 0;
   const auto print = [&](const std::vector<text::Record>& records, const std::string& name) {
     const auto scores = translator.score(records, {arguments.predict.batch});
     for (std::size_t i = 0; i < scores.size(); ++i) {
       const runtime::PairScore& pair = scores[i];
-      if (!pair.fault.empty())
+      if (!pair.fault.empty()) {
         warn(fmt::format("{}:{}: it has {}, so no score", name, records[i].line, pair.fault));
+        if (pair.fault != text::kEmptySide ||
+            !std::ranges::all_of(records[i].fields, text::is_blank))
+          ++unscored;
+      }
       result(arguments.json       ? to_json(pair)
              : pair.fault.empty() ? fmt::format("{:.6f}", -pair.score.loss)
                                   : "");
     }
   };
   if (!arguments.test.paths.empty()) {
-    print(runtime::read_records(arguments.test, translator.run(), text::Blanks::Keep),
+    print(read_test(arguments, translator.run(), text::Blanks::Keep, false),
           arguments.test.paths[0]);
     note_profile(translator.profile());
-    return 0;
+    return sum_up(unscored, "score");
   }
-  for_each_group(arguments.predict.batch, [&](const Strings& lines, std::int64_t number) {
+  for_each_group(arguments, [&](const Strings& lines, std::int64_t number) {
     std::vector<text::Record> records;
     for (const std::string& line : lines) {
       records.push_back(text::parse_record(line, translator.run().codec.fields.size()));
       records.back().line = number++;
+      if (records.back().fault.empty() && !text::is_text(line))
+        records.back().fault = "bytes that are not valid UTF-8 text (--encoding)";
     }
     print(records, "stdin");
   });
   note_profile(translator.profile());
-  return 0;
+  return sum_up(unscored, "score");
 }
 
 int eval(const Arguments& arguments) {
   runtime::Translator translator = load(arguments);
   const runtime::Run& run = translator.run();
-  const std::vector<text::Record> records =
-      runtime::read_records(arguments.test, run, text::Blanks::Skip);
+  const std::vector<text::Record> records = read_test(arguments, run, text::Blanks::Skip, true);
   const runtime::Evaluation evaluation =
       translator.evaluate(records, arguments.predict, arguments.bleu_tokens);
-  if (evaluation.unscored > 0) {
-    warn(fmt::format("perplexity leaves out {} of the lines; `heed score` says which and why",
-                     evaluation.unscored));
-  }
+  warn_of_lines(evaluation, records, arguments.test.paths[0]);
   const frontend::Task task = run.interface().task;
   result(arguments.json ? to_json(evaluation, task) : evaluation_text(evaluation, task));
   if (!arguments.out.empty()) {
@@ -187,21 +242,24 @@ int eval(const Arguments& arguments) {
     Strings lines;
     for (std::size_t i = 0; i < records.size(); ++i) {
       if (arguments.test.paths.size() > 1) lines.resize(records[i].line - 1);
-      if (i < evaluation.outputs.size()) lines.push_back(evaluation.outputs[i]);
+      if (i < evaluation.outputs.size()) lines.push_back(text::on_one_line(evaluation.outputs[i]));
     }
     io::write_file(arguments.out, fmt::format("{}\n", fmt::join(lines, "\n")));
   }
   note_profile(translator.profile());
-  return 0;
+  return sum_up(evaluation.unanswered);
 }
 
 int report(const Arguments& arguments) {
   const std::string& folder = arguments.folders[0];
-  const io::Path path =
-      arguments.out.empty() ? io::Path(folder) / "report.html" : io::Path(arguments.out);
+  // The page holds sentences of the corpus, and the folder is what people share.
+  io::Path beside = (io::Path(folder) / "").lexically_normal().parent_path();
+  if (beside.empty() || beside.filename() == "." || beside.filename() == "..")
+    beside = std::filesystem::canonical(folder);
+  const io::Path path = arguments.out.empty() ? beside.string() + "-report.html" : arguments.out;
   runtime::Engine engine(arguments.machine.threads, arguments.compile_options());
   if (io::Path(path).extension() != ".html") throw UserError("a report's file must end in .html");
-  io::write_file(path, show::report_page(folder, arguments.test, arguments.samples, engine));
+  io::write_file(path, show::report_page(folder, arguments.test, arguments.samples, engine, warn));
   result(show::printable(path.string()));
   return 0;
 }

@@ -21,11 +21,16 @@ void write_line(std::FILE* stream, std::string_view text) {
 
 }  // namespace
 
-void result(std::string_view text) { write_line(stdout, text); }
+void styled(std::string_view text) { write_line(stdout, text); }
+
+void result(std::string_view text) {
+  static const bool terminal = isatty(STDOUT_FILENO) != 0;
+  terminal ? styled(show::printable_lines(text)) : styled(text);
+}
 
 void note(std::string_view text) {
   try {
-    write_line(stderr, text);
+    write_line(stderr, show::printable_lines(text));
   } catch (const std::system_error&) {
     // A log that cannot be written is no reason to lose a run.
     std::clearerr(stderr);

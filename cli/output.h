@@ -10,8 +10,11 @@
 
 namespace heed::cli {
 
-// Each ends the line, unless the text does. `result` throws if stdout cannot be written.
+// Each ends the line, unless the text does. `result` throws if stdout cannot be written. Control
+// characters are escaped on stderr and on a terminal, but for `styled`, whose text Heed has
+// coloured.
 void result(std::string_view text);
+void styled(std::string_view text);
 void note(std::string_view text);
 void warn(const std::string& text);
 // Hands the results so far to their reader.

@@ -78,6 +78,9 @@ int gradcheck(const Arguments& arguments) {
   runtime::Engine engine(arguments.machine.threads,
                          arguments.compile_options(runtime::Precision::F32));
   const runtime::CheckReport report = runtime::gradcheck(spec, arguments.run, engine);
+  std::vector<std::string> sizes;
+  for (const auto& [name, size] : report.axes) sizes.push_back(fmt::format("{}={}", name, size));
+  if (!sizes.empty()) note(fmt::format("checked with {}", fmt::join(sizes, ", ")));
   const auto error = [](std::optional<double> value) {
     return value ? fmt::format("{:.1e}", *value) : "-";
   };

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <csignal>
 #include <cstdio>
+#include <system_error>
 #include <utility>
 
 #include "cli/commands.h"
@@ -33,6 +34,9 @@ void catch_stop_signals() {
   sigaction(SIGTERM, &action, nullptr);
   // mpirun passes this one on, and does not follow it with a kill.
   sigaction(SIGUSR1, &action, nullptr);
+  // A terminal that closes may send this twice. Under nohup it is ignored, and must stay so.
+  action.sa_flags = SA_RESTART;
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
 }
 
 // One line of a terminal, redrawn a few times a second.
@@ -92,6 +96,19 @@ int train(const Arguments& arguments) {
   constexpr std::array<const char*, 4> kMetrics{nullptr, "bleu", "chrf", "exact_match"};
   const char* metric = kMetrics[static_cast<int>(options.metric)];
 
+  // Reports that cannot be written are no reason to lose a run.
+  std::signal(SIGPIPE, SIG_IGN);
+  bool reports_lost = false;
+  const auto print = [&](const std::string& line) {
+    try {
+      if (reports_lost) return;
+      result(line);
+      flush();
+    } catch (const std::system_error& error) {
+      reports_lost = true;
+      note(fmt::format("error: {}; the model is saved all the same", error.what()));
+    }
+  };
   ProgressBar bar;
   std::optional<double> first_step_seconds;
   const runtime::Monitor monitor{
@@ -110,8 +127,7 @@ int train(const Arguments& arguments) {
       .reported =
           [&](const Status& status) {
             bar.clear();
-            arguments.json ? result(to_json(status, metric)) : note(report_text(status, metric));
-            flush();
+            arguments.json ? print(to_json(status, metric)) : note(report_text(status, metric));
           }};
   runtime::Cluster& cluster = *arguments.cluster;
   cluster.require_same("their spec", arguments.spec);
@@ -130,12 +146,12 @@ int train(const Arguments& arguments) {
     note(fmt::format("rank 0 spent {:.1f}% of its steps waiting", 100 * status.waiting_share));
   }
   if (arguments.json) {
-    result(to_json(outcome, metric, first_step_seconds));
+    print(to_json(outcome, metric, first_step_seconds));
   } else if (!outcome.interrupted) {
-    result(fmt::format("trained for {} steps; {} holds the model of step {}{}", status.steps,
-                       options.out, status.best_step, validation_text(status, metric)));
+    print(fmt::format("trained for {} steps; {} holds the model of step {}{}", status.steps,
+                      options.out, status.best_step, validation_text(status, metric)));
   }
-  if (!outcome.interrupted) return 0;
+  if (!outcome.interrupted) return reports_lost ? 1 : 0;
   note(fmt::format("interrupted after step {}, and saved; add --resume to continue", status.steps));
   return 1;
 }

@@ -67,7 +67,10 @@ SourceFile read_source(const std::string& path) {
   if (file.gcount() > kMaxFileBytes) {
     throw UserError(fmt::format("{} is larger than a spec may be ({} bytes)", path, kMaxFileBytes));
   }
-  return {path, text.substr(0, file.gcount())};
+  text.resize(file.gcount());
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw UserError(fmt::format("{} is saved as UTF-16, and a spec must be UTF-8", path));
+  return {path, text};
 }
 
 }  // namespace heed::frontend

@@ -6,6 +6,7 @@
 #include "ir/error.h"
 #include "passes/plan.h"
 #include "runtime/compile_gpu.h"
+#include "runtime/core/team.h"
 #include "runtime/gpu_check.h"
 
 namespace heed::runtime {
@@ -40,7 +41,7 @@ std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const Compil
   }
   return backend::compile(
       passes::make_plan(passes::optimise(graph, pass_options(options)), options.in_place),
-      backend::find_target(options.cpu), options.cache);
+      backend::find_target(options.cpu), options.cache, available_cores());
 }
 
 const cuda::Device* find_device(const CompileOptions& options) {

@@ -1,6 +1,8 @@
 // Errors as values, and options as strings.
 #include "api/c/boundary.h"
 
+#include <pthread.h>
+
 #include <new>
 #include <system_error>
 
@@ -11,6 +13,10 @@ struct heed_error {
 
 namespace heed::api {
 namespace {
+
+[[maybe_unused]] const int kForkHandlers =
+    pthread_atfork(runtime::fork_gate::close, runtime::fork_gate::open_in_parent,
+                   runtime::fork_gate::open_in_child);
 
 // There may be no memory to make this one in. Its message is short enough to need none.
 heed_error no_memory{HEED_NO_MEMORY, "out of memory"};

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "api/c/heed.h"
+#include "runtime/core/fork_gate.h"
 #include "runtime/flags/flags.h"
 #include "runtime/infer/answerer.h"
 
@@ -28,6 +29,7 @@ void require_given(const void* argument, const std::string& name);
 // Gives the caller what `make` returns, as a handle, or else an error.
 template <class Handle, class Make>
 heed_error* hand_out(Handle** handle, const Make& make) noexcept {
+  const runtime::fork_gate::Within call;
   try {
     require_given(static_cast<const void*>(handle), "the last argument");
     *handle = nullptr;

@@ -54,7 +54,7 @@ Image describe(const runtime::Trained& model) {
   const runtime::Run& run = model.run;
   Image image{run.interface().task, run.codec.fields, run.codec.max_length, run.target_lengths};
   for (const auto& [name, tokeniser] : run.codec.tokenisers)
-    image.vocabularies.push_back({name, tokeniser.unit(), tokeniser.save()});
+    image.vocabularies.push_back({name, tokeniser.unit(), tokeniser.spaces(), tokeniser.save()});
   io::TensorFile weights;
   model.weights.add_to(weights);
   for (const auto& [name, tensor] : weights.tensors)

@@ -16,7 +16,7 @@ auto members(Program& x) {
   return std::tie(x.graph, x.plan, x.files, x.locations, x.grids, x.work_bytes, x.first_kernel);
 }
 auto members(Variant& x) { return std::tie(x.cpu, x.instructions, x.programs); }
-auto members(Vocabulary& x) { return std::tie(x.name, x.unit, x.saved); }
+auto members(Vocabulary& x) { return std::tie(x.name, x.unit, x.spaces, x.saved); }
 auto members(Parameter& x) { return std::tie(x.name, x.floats); }
 auto members(Image& x) {
   return std::tie(x.task, x.fields, x.max_length, x.target_lengths, x.vocabularies, x.variants,

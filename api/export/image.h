@@ -34,6 +34,7 @@ struct Variant {
 struct Vocabulary {
   std::string name;
   text::Unit unit{};
+  text::Spaces spaces{};
   std::string saved;
 };
 

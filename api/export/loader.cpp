@@ -56,8 +56,9 @@ class Model {
         codec_{image_.fields, {}, image_.max_length},
         answerer_(1, threads, std::bind_front(&Model::build, this)) {
     for (const Vocabulary& vocabulary : image_.vocabularies)
-      codec_.tokenisers.emplace(vocabulary.name,
-                                text::Tokeniser::load(vocabulary.unit, vocabulary.saved));
+      codec_.tokenisers.emplace(
+          vocabulary.name,
+          text::Tokeniser::load(vocabulary.unit, vocabulary.saved, vocabulary.spaces));
   }
 
   runtime::Translation translate(std::span<const std::string> lines,

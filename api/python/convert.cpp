@@ -103,16 +103,22 @@ nb::object to_numpy(const runtime::Array& array) {
   return to_numpy(tensor);
 }
 
+// Python is called only between steps, so a fork need not wait for the whole of a long call.
 void with_gil(const std::function<void()>& work) {
+  const bool was_within = runtime::fork_gate::leave();
   PyGILState_STATE state{};
   or_wait_for_exit([&] { state = PyGILState_Ensure(); });
+  const auto release = [&] {
+    PyGILState_Release(state);
+    if (was_within) runtime::fork_gate::enter();
+  };
   try {
     or_wait_for_exit(work);
   } catch (...) {
-    PyGILState_Release(state);
+    release();
     throw;
   }
-  PyGILState_Release(state);
+  release();
 }
 
 // Taking the GIL from a busy thread costs milliseconds, so it is done seldom.

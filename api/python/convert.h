@@ -16,6 +16,7 @@
 #include <string>
 
 #include "runtime/call/tensor.h"
+#include "runtime/core/fork_gate.h"
 #include "runtime/flags/flags.h"
 #include "runtime/machine.h"
 
@@ -69,12 +70,14 @@ void or_wait_for_exit(const Work& work) {
   }
 }
 
+// A thread that holds the GIL keeps others from forking. Without it, the fork gate does.
 class ReleasedGil {
  public:
-  ReleasedGil() = default;
+  ReleasedGil() { runtime::fork_gate::enter(); }
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
   ~ReleasedGil() {
+    runtime::fork_gate::leave();
     or_wait_for_exit([this] { PyEval_RestoreThread(state_); });
   }
 

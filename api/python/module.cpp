@@ -39,6 +39,12 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = HEED_VERSION;
+  // The GIL is released, since the calls that a fork waits for may need it.
+  namespace gate = heed::runtime::fork_gate;
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("before") = nb::cpp_function(gate::close, nb::call_guard<nb::gil_scoped_release>()),
+      nb::arg("after_in_parent") = nb::cpp_function(gate::open_in_parent),
+      nb::arg("after_in_child") = nb::cpp_function(gate::open_in_child));
   bind_spec(module);
   bind_function(module);
   bind_trained(module);

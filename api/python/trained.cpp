@@ -1,8 +1,11 @@
 // A trained run: translating, scoring and evaluating, and its weights.
+#include <nanobind/stl/tuple.h>
+
 #include "api/python/bindings.h"
 #include "runtime/flags/tables.h"
 #include "runtime/infer/translator.h"
 #include "runtime/show/attention.h"
+#include "runtime/text/unicode.h"
 
 namespace heed::python {
 namespace {
@@ -33,13 +36,11 @@ void load_with(Translator* self, const Translator& other, const Weights& weights
 void save(const Translator& self, const io::Path& folder, bool overwrite) {
   const runtime::Trained& model = only_model(self);
   const io::FolderLock lock(folder);
-  if (!overwrite &&
-      (exists(folder / runtime::kModelFile) || exists(folder / runtime::kCheckpointFile))) {
+  if (!overwrite && runtime::holds_model(folder)) {
     throw UserError(fmt::format("{} holds a trained model already; replace it with --overwrite",
                                 folder.string()));
   }
-  runtime::Run run = model.run;
-  runtime::save_run(folder, run, &model.weights);
+  runtime::save_run(folder, model.run, &model.weights);
 }
 
 Translation translate(Translator& self, const Strings& lines, const Strings& prefixes,
@@ -75,7 +76,8 @@ nb::list answers(const Translation& self) {
       predictions.append(
           nb::make_tuple(each.text, each.tokens, each.log_probability, each.score, watched));
     }
-    all.append(nb::make_tuple(predictions, answer.source_tokens, answer.warning));
+    all.append(nb::make_tuple(predictions, answer.source_tokens, answer.warning, answer.cut,
+                              answer.unanswered()));
   }
   return all;
 }
@@ -100,7 +102,7 @@ std::string draw(const Translator& self, const Translation& translation) {
 std::vector<text::Record> records_of(const Translator& self, const Strings& lines) {
   std::vector<text::Record> records;
   for (const std::string& line : lines)
-    records.push_back(text::parse_record(text::normalised(line), self.run().codec.fields.size()));
+    records.push_back(text::parse_record(line, self.run().codec.fields.size()));
   return records;
 }
 
@@ -111,10 +113,12 @@ std::vector<std::pair<double, std::string>> score(Translator& self, const String
   return scores;
 }
 
-std::vector<std::pair<std::string, double>> evaluate(Translator& self, const Options& given) {
+// Returns the figures, what to warn of, and BLEU's tokeniser.
+std::tuple<std::vector<std::pair<std::string, double>>, Strings, std::string> evaluate(
+    Translator& self, const Options& given) {
   text::Source test;
   runtime::PredictOptions options;
-  text::BleuTokens tokens = text::BleuTokens::Standard;
+  std::optional<text::BleuTokens> tokens;
   flags::Flags table;
   table.files("--test", test.paths, "");
   flags::table_flags(table, test);
@@ -122,11 +126,14 @@ std::vector<std::pair<std::string, double>> evaluate(Translator& self, const Opt
   flags::batch_flag(table, options);
   flags::beam_flags(table, options);
   table.apply(to_settings(given));
-  const runtime::Evaluation evaluation = self.evaluate(
-      runtime::read_records(test, self.run(), text::Blanks::Skip), options, tokens, SignalPoll());
+  const auto [records, notes] = runtime::read_test_set(test, self.run(), text::Blanks::Skip, true);
+  const runtime::Evaluation evaluation = self.evaluate(records, options, tokens, SignalPoll());
   auto figures = runtime::figures(evaluation.overall, self.run().interface().task);
   figures.emplace_back("unscored", evaluation.unscored);
-  return figures;
+  figures.emplace_back("unanswered", evaluation.unanswered);
+  figures.emplace_back("cut", evaluation.cut);
+  return {figures, test.columns.empty() && self.run().columns.empty() ? notes : Strings{},
+          text::name(evaluation.bleu_tokens)};
 }
 
 // For each input its ids or, for floats, their bits. The target may be empty, and then has none.
@@ -135,9 +142,8 @@ runtime::Example encode(const Translator& self, const std::string& line) {
   const text::Record record = records_of(self, {line})[0];
   runtime::Encoded encoded = codec.encode(record.fields);
   for (std::size_t i = 0; i < codec.fields.size(); ++i) {
-    if (record.fields[i].empty() && i != codec.target()) encoded.fault = "an empty side";
+    if (text::is_blank(record.fields[i]) && i != codec.target()) encoded.fault = record.fault;
   }
-  if (encoded.cut) encoded.fault = fmt::format("over {} tokens", codec.max_length);
   if (!encoded.fault.empty()) throw UserError("the example has " + encoded.fault);
   return encoded.example;
 }

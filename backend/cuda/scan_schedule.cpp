@@ -54,7 +54,7 @@ class Scheduler {
       for (const int kernel : phase.row_kernels) {
         // Narrower shares would leave most blocks idle.
         const std::int64_t size = elementwise_size(plan_, plan_.kernels[kernel]);
-        if (team_ > 1 && size >= 4 * team_) columns_[kernel] = ResidentProduct::deal(size, team_);
+        if (team_ > 1 && size / 4 >= team_) columns_[kernel] = ResidentProduct::deal(size, team_);
       }
     }
     for (std::size_t phase = 0; phase < products.size(); ++phase) {

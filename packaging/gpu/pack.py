@@ -21,7 +21,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 SHARED = ROOT / os.environ.get("HEED_SHARED", "../shared")
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "heed-bundle"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heed-bundle"
 MOST_BYTES = 60_000_000
 SOURCES = ["models", "examples", "bench", "tests", "packaging/gpu", ":!*.cpp", ":!*.h"]
 # The other machine's own must be used.

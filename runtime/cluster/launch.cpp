@@ -22,11 +22,12 @@ namespace {
 
 constexpr const char* kOpenMpiSize = "OMPI_COMM_WORLD_SIZE";
 // The variables in which launchers give the number of processes.
-constexpr std::array<std::pair<const char*, const char*>, 4> kLaunchers{{
+constexpr std::array<std::pair<const char*, const char*>, 5> kLaunchers{{
     {kOpenMpiSize, "mpirun"},
+    {"WORLD_SIZE", "torchrun, or a launcher like it,"},
+    {"LOCAL_WORLD_SIZE", "torchrun"},
     {"SLURM_STEP_NUM_TASKS", "srun"},
     {"PMI_SIZE", "another MPI's launcher"},
-    {"LOCAL_WORLD_SIZE", "torchrun"},
 }};
 
 long processes(const char* variable) {
@@ -111,7 +112,7 @@ int share_cores(Cluster& cluster, int asked, const std::function<void(const std:
     if (names[rank] == names[cluster.rank()] && CPU_COUNT(&common) > 0) ++sharers;
   }
   const std::vector<int> threads =
-      cluster.gather(asked == CPU_COUNT(&mine) ? std::max(asked / sharers, 1) : asked);
+      cluster.gather(asked == available_cores() ? std::max(asked / sharers, 1) : asked);
 
   std::map<std::string, Host> hosts;
   for (int rank = 0; rank < cluster.size(); ++rank) {

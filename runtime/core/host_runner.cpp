@@ -97,14 +97,23 @@ class HostRunner final : public Runner {
   // Pages cost nothing until they are touched, so there is room to spare for a longer batch.
   static void reserve(Memory& memory, std::int64_t bytes) {
     if (memory.size() >= bytes) return;
-    if (static_cast<double>(bytes) > usable_bytes()) {
-      throw UserError(
-          fmt::format("this batch needs {:.1f} GiB, but there is {:.1f} GiB of memory; use a "
-                      "smaller batch or shorter sequences",
-                      static_cast<double>(bytes) / kGibibyte, usable_bytes() / kGibibyte));
-    }
+    const double needed = static_cast<double>(bytes) / kGibibyte;
+    const double usable = usable_bytes() / kGibibyte;
     memory = {};
-    memory = Memory(bytes + bytes / 2);
+    // A limit on the process's addresses counts untouched pages too, and all that is mapped.
+    for (const std::int64_t spare : {bytes / 2, std::int64_t{0}}) {
+      try {
+        if (needed > usable) break;
+        memory = Memory(bytes + spare);
+        return;
+      } catch (const std::bad_alloc&) {
+        continue;
+      }
+    }
+    throw TooLarge(
+        fmt::format("this batch needs {:.1f} GiB, but there is {:.1f} GiB of memory in all; use a "
+                    "smaller batch or shorter sequences",
+                    needed, usable));
   }
 
   void lay_out(Space space, Memory& memory) {

@@ -6,18 +6,16 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <fstream>
 #include <new>
+
+#include "runtime/core/cgroup.h"
 
 namespace heed::runtime {
 
 double usable_bytes() {
   std::uint64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (std::uint64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) {
-    bytes = std::min(bytes, limit);
-  }
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) bytes = std::min(bytes, limit.rlim_cur);
-  return static_cast<double>(bytes);
+  return std::min(static_cast<double>(bytes), cgroup_limits().bytes);
 }
 
 Memory::Memory(std::size_t bytes) {

@@ -5,9 +5,17 @@
 #include <memory>
 #include <span>
 
+#include "ir/error.h"
+
 namespace heed::runtime {
 
 inline constexpr double kGibibyte = 1 << 30;
+
+// For a batch or a model that does not fit. A caller may go on with a smaller one.
+class TooLarge : public UserError {
+ public:
+  using UserError::UserError;
+};
 
 // The least of the machine's memory, the container's limit and the process's.
 double usable_bytes();

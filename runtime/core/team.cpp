@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 #include <utility>
+
+#include "runtime/core/cgroup.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -58,7 +61,8 @@ constexpr std::uint64_t kHighOne = std::uint64_t{1} << 32;
 
 int available_cores() {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  const int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return static_cast<int>(std::min<double>(allowed, std::ceil(cgroup_limits().cores)));
 }
 
 Team::Team(int threads, Lender lender)

@@ -9,7 +9,7 @@
 
 namespace heed::runtime {
 
-// The number of cores that this process may use.
+// The cores that this process may run on, or as many as its control group gives it time for.
 int available_cores();
 
 class Team {

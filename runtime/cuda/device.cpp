@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "ir/error.h"
+#include "runtime/core/memory.h"
 
 namespace heed::runtime::cuda {
 namespace {
@@ -139,9 +139,8 @@ Allocation::Allocation(const Device& device, std::size_t bytes, const char* what
                                                : driver().cuMemAlloc_v2(&address, bytes);
   if (status == kOutOfMemory) {
     const std::string needs = fmt::format("{} needs {}", what, describe(bytes));
-    if (place == Place::Pinned)
-      throw UserError(needs + " of the host's memory, which there is not");
-    throw UserError(fmt::format(
+    if (place == Place::Pinned) throw TooLarge(needs + " of the host's memory, which there is not");
+    throw TooLarge(fmt::format(
         "{}, but the {} has {} free; make the model, the batch or its sequences smaller", needs,
         device.name, describe(free_bytes())));
   }

@@ -5,6 +5,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <map>
 
 #include "runtime/io/files.h"
 
@@ -33,9 +34,11 @@ Settings read_config(const std::string& path) {
     Setting setting{
         std::string(key.str()), {}, fmt::format("{}:{}", path, node.source().begin.line)};
     if (const toml::table* entries = node.as_table()) {
-      for (const auto& [name, value] : *entries) {
-        setting.values.push_back(fmt::format("{}={}", name.str(), text_of(value, setting)));
-      }
+      // toml++ sorts a table by its keys, but renames apply in the order in which they are written.
+      std::map<toml::source_position, std::string> written;
+      for (const auto& [name, value] : *entries)
+        written[value.source().begin] = fmt::format("{}={}", name.str(), text_of(value, setting));
+      for (const auto& [place, text] : written) setting.values.push_back(text);
     } else if (const toml::array* items = node.as_array()) {
       for (const toml::node& item : *items) setting.values.push_back(text_of(item, setting));
     } else {

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <deque>
@@ -40,6 +41,14 @@ T parse_number(const std::string& flag, const std::string& text, double least, d
                                               : fmt::format(" and at most {}", most);
   throw UserError(fmt::format("{} takes a {} {}{}, not `{}`", flag,
                               std::is_integral_v<T> ? "whole number" : "number", from, to, text));
+}
+
+// For an enum whose names are listed in the order of its values.
+template <class T, std::size_t kCount>
+Choices<T> choices_of(const std::array<const char*, kCount>& names) {
+  Choices<T> choices;
+  for (const char* name : names) choices.emplace_back(name, static_cast<T>(choices.size()));
+  return choices;
 }
 
 template <class T>

@@ -24,7 +24,8 @@ namespace heed::flags {
 void machine_flags(Flags& f, runtime::Machine& m, const char* precision = "auto");
 void set_flag(Flags& f, Assignments& overrides);
 void table_flags(Flags& f, text::Source& source);
-void bleu_flag(Flags& f, text::BleuTokens& target);
+void encoding_flag(Flags& f, text::Source& source);
+void bleu_flag(Flags& f, std::optional<text::BleuTokens>& target);
 
 void batch_flag(Flags& f, runtime::PredictOptions& p);
 void n_best_flag(Flags& f, runtime::PredictOptions& p);

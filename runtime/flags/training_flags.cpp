@@ -16,11 +16,17 @@ runtime::Ramp parse_ramp(const std::string& text) {
           parse_number<std::int64_t>("--ramp's EPOCHS", parts[2], 2, kMany)};
 }
 
+// Config files and Python write these as booleans.
+void yes_or_no(Flags& f, const char* name, std::optional<bool>& target, const char* help) {
+  f.choice<bool>(name, target, {{"yes", true}, {"no", false}, {"true", true}, {"false", false}},
+                 help)
+      .value = "yes|no";
+}
+
 void corpus_flags(Flags& f, runtime::CorpusOptions& corpus) {
   using text::Unit;
   f.heading("Text");
-  f.files("--train", corpus.train.paths,
-          "A file for each input, or one TSV or CSV file (required)");
+  f.files("--train", corpus.train.paths, "A file for each input, or one with columns (required)");
   f.files("--valid", corpus.valid, "Validation text, in the same form");
   f.number("--hold-out", corpus.hold_out, 0, kMany, "Examples to validate on [5%, at most 2000]")
       .excludes("--valid");
@@ -32,13 +38,18 @@ void corpus_flags(Flags& f, runtime::CorpusOptions& corpus) {
         corpus.tokens.push_back(parse_choice("--tokens", text, units));
       },
       "One kind, or one for each side, as in char,word [subword]");
-  f.number("--vocab-size", corpus.vocabulary_size, 5, 1e7,
+  f.number("--vocab-size", corpus.vocabulary.size, 5, 1e7,
            "Most tokens in a vocabulary [up to 8000 subwords]");
-  f.number("--min-count", corpus.min_count, 1, kMany, "Rarer words and characters are unknown");
+  f.number("--min-count", corpus.vocabulary.min_count, 1, kMany,
+           "Rarer words and characters are unknown");
   f.assignments("--vocab", "NAME=FILE", corpus.vocabulary_files,
                 "Take a vocabulary from a list, one token a line");
   f.number("--max-length", corpus.max_length, 1, kMaxLength,
            "Skip examples with more tokens on a side");
+  f.number("--window", corpus.train.window, 1, kMaxLength,
+           "Read running text, and cut it into windows of so many tokens");
+  f.choice<bool>("--label-case", corpus.vocabulary.fold_labels, {{"fold", true}, {"keep", false}},
+                 "Whether labels that differ only in case are one");
 }
 
 void optimiser_flags(Flags& f, runtime::TrainOptions& t) {
@@ -68,11 +79,7 @@ void course_flags(Flags& f, runtime::TrainOptions& t) {
   f.number("--steps", t.steps, 1, kMany, "Stop after so many steps");
   f.number("--patience", t.patience, 0, kMany,
            "Stop after so many validations without progress [3, if there is no other limit]");
-  f.choice<Metric>("--metric", t.metric,
-                   {{"perplexity", Metric::Perplexity},
-                    {"bleu", Metric::Bleu},
-                    {"chrf", Metric::Chrf},
-                    {"exact", Metric::Exact}},
+  f.choice<Metric>("--metric", t.metric, choices_of<Metric>(runtime::kMetricNames),
                    "What measures progress, and chooses the saved model [perplexity]");
   bleu_flag(f, t.bleu_tokens);
   f.number("--valid-every", t.valid_every, 1, kMany, "Steps between validations [an epoch]");
@@ -95,25 +102,35 @@ void course_flags(Flags& f, runtime::TrainOptions& t) {
 
 void table_flags(Flags& f, text::Source& source) {
   f.list("--columns", "A,B", source.columns,
-         "A table's columns, by number from 1 or by name [the first]");
+         "A table's columns, by number from 1 or by name; JSON's keys [the first]");
+  f.choice<text::Format>("--format", source.format, choices_of<text::Format>(text::kFormatNames),
+                         "The form of a single file [from its name and rows]");
   f.choice<char>("--delimiter", source.delimiter,
                  {{"tab", '\t'}, {"comma", ','}, {"semicolon", ';'}},
                  "A table's delimiter [from its name and rows]");
+  yes_or_no(f, "--header", source.header, "Whether the first row names the columns");
+  yes_or_no(f, "--quotes", source.quotes, "Whether a spreadsheet has quoted the fields of TSV");
+  f.choice<bool>("--decimal", source.decimal_comma, {{"point", false}, {"comma", true}},
+                 "The decimal mark of numbers");
+  encoding_flag(f, source);
 }
 
-void bleu_flag(Flags& f, text::BleuTokens& target) {
-  using enum text::BleuTokens;
+void encoding_flag(Flags& f, text::Source& source) {
+  f.text("--encoding", "NAME", source.encoding,
+         "Of text without a byte-order mark, such as windows-1252 [utf-8]");
+}
+
+void bleu_flag(Flags& f, std::optional<text::BleuTokens>& target) {
   f.choice<text::BleuTokens>("--bleu-tokens,--tokenize", target,
-                             {{"13a", Standard}, {"none", None}, {"char", Char}, {"zh", Chinese}},
-                             "BLEU's tokeniser, as in sacreBLEU [13a]");
+                             choices_of<text::BleuTokens>(text::kBleuTokenNames),
+                             "BLEU's tokeniser, as in sacreBLEU [from the references' script]");
 }
 
 void update_flags(Flags& f, runtime::TrainOptions& t) {
   using Kind = runtime::OptimiserOptions::Kind;
   using Shape = runtime::Schedule::Kind;
   f.choice<Kind>("--optimiser,--optimizer", t.optimiser.kind,
-                 {{"adam", Kind::Adam}, {"adamw", Kind::AdamW}, {"sgd", Kind::Sgd}},
-                 "The update rule [adam]");
+                 choices_of<Kind>(runtime::OptimiserOptions::kNames), "The update rule [adam]");
   f.number("--lr", t.schedule.peak, 0, kMany, "The learning rate, at its peak");
   f.number("--clip", t.optimiser.clip, 0, kMany,
            "The greatest norm of the gradient; 0 for no limit");
@@ -123,11 +140,7 @@ void update_flags(Flags& f, runtime::TrainOptions& t) {
   f.number("--momentum", t.optimiser.momentum, 0, kAlmostOne, "SGD's momentum");
   f.number("--weight-decay", t.optimiser.weight_decay, 0, kMany,
            "Weight decay [0.01 for adamw, otherwise 0]");
-  f.choice<Shape>("--schedule", t.schedule.kind,
-                  {{"constant", Shape::Constant},
-                   {"inverse-sqrt", Shape::InverseSqrt},
-                   {"linear", Shape::Linear},
-                   {"plateau", Shape::Plateau}},
+  f.choice<Shape>("--schedule", t.schedule.kind, choices_of<Shape>(runtime::Schedule::kNames),
                   "The rate after the warm-up [constant]");
   f.number("--warmup", t.schedule.warmup, 0, kMany, "Steps over which the rate rises to --lr");
 }

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "runtime/text/records.h"
+#include "runtime/text/lines.h"
 #include "runtime/text/unicode.h"
 
 namespace heed::runtime {
@@ -56,13 +56,13 @@ Translation Answerer::translate(std::span<const std::string> lines,
   Translation result;
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const std::string& prefix = options.prefixes.empty() ? options.prefix : options.prefixes[i];
-    result.queries.push_back(predictor.parse(text::normalised(lines[i]), text::normalised(prefix),
-                                             options.first_line + i));
+    result.queries.push_back(predictor.parse(lines[i], prefix, options.first_line + i));
   }
   result.answers = predictor.answer(result.queries, options.poll);
   for (std::size_t i = 0; i < lines.size(); ++i) {
     std::string& warning = result.answers[i].warning;
-    if (warning.empty() && !text::is_utf8(lines[i])) warning = "this is not valid UTF-8 text";
+    if (text::is_text(lines[i]) || lines[i].size() > text::kMaxLineBytes) continue;
+    warning = "this is not valid UTF-8 text" + (warning.empty() ? "" : ", and " + warning);
   }
   return result;
 }

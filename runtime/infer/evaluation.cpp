@@ -1,7 +1,7 @@
 // Scores and predicts each record of a test set, and totals the results by source length.
 #include "runtime/infer/evaluation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -26,10 +26,22 @@ std::vector<LengthBand> empty_bands() {
 
 std::size_t band_of(const text::Record& record, const Codec& codec) {
   const std::size_t source = *codec.source();
-  const bool by_character = codec.tokeniser(codec.fields[source]).unit() == text::Unit::Char;
-  const auto length =
-      std::ssize((by_character ? text::characters : text::words)(record.fields[source]));
+  const text::Tokeniser& tokeniser = codec.tokeniser(codec.fields[source]);
+  const std::string& text = record.fields[source];
+  const std::int64_t length = tokeniser.unit() == text::Unit::Char
+                                  ? std::ssize(tokeniser.encode(text))
+                                  : std::ssize(text::words(text));
   return std::ranges::lower_bound(kBandEnds, length) - kBandEnds.begin();
+}
+
+std::vector<text::Reference> references_of(const text::Record& record, const Codec& codec) {
+  const text::Tokeniser& tokeniser = codec.tokeniser(codec.fields[*codec.target()]);
+  std::vector<text::Reference> references;
+  for (std::size_t i = 0; i < record.fields.size(); ++i) {
+    if (i != codec.target() && i < codec.fields.size()) continue;
+    references.push_back({record.fields[i], tokeniser.join(tokeniser.pieces(record.fields[i]))});
+  }
+  return references;
 }
 
 }  // namespace
@@ -44,34 +56,59 @@ std::vector<std::pair<std::string, double>> figures(const Quality& quality, fron
     all.insert(all.end(), {{"bleu", metrics.bleu()}, {"chrf", metrics.chrf()}});
   if (task == Task::Tag) all.emplace_back("tag_accuracy", metrics.word_accuracy());
   all.emplace_back("exact_match", metrics.exact_match());
+  if (task == Task::Generate) {
+    all.insert(all.end(),
+               {{"wer", metrics.word_error_rate()}, {"cer", metrics.character_error_rate()}});
+  }
   return all;
 }
 
 bool predicts(const Run& run) { return run.codec.target() && run.codec.fields.size() > 1; }
 
-std::vector<text::Record> read_records(const text::Source& source, const Run& run,
-                                       text::Blanks blanks) {
-  std::vector<text::Record> records;
-  text::for_each_record(
-      source, run.codec.fields.size(),
-      [&](const text::Record& record) { records.push_back(record); }, blanks);
-  if (records.empty()) throw UserError(fmt::format("{} has no text", source.paths[0]));
-  return records;
+TestSet read_test_set(text::Source source, const Run& run, text::Blanks blanks, bool references) {
+  const bool inherits = source.paths.size() == 1 && source.columns.empty() &&
+                        source.format != text::Format::Lines && !run.columns.empty();
+  if (inherits) source.columns = run.columns;
+  source.window = run.codec.window;
+  const text::RecordReader reader(source, text_inputs(run.codec.fields),
+                                  references && predicts(run));
+  TestSet test{{}, reader.notes()};
+  reader.for_each([&](const text::Record& record) { test.records.push_back(record); }, blanks);
+  if (test.records.empty()) throw UserError(fmt::format("{} has no text", source.paths[0]));
+  if (inherits) {
+    test.notes.push_back(fmt::format("{} is read by training's --columns {}", source.paths[0],
+                                     fmt::join(run.columns, ",")));
+  }
+  return test;
+}
+
+text::BleuTokens fitting_bleu_tokens(std::span<const text::Record> records, const Codec& codec) {
+  std::vector<std::string_view> targets;
+  for (const text::Record& record : records) {
+    if (codec.target()) targets.emplace_back(record.fields[*codec.target()]);
+  }
+  return text::fitting_bleu_tokens(targets);
 }
 
 std::vector<PairScore> score_records(std::span<const text::Record> records, const Codec& codec,
                                      Scorer& scorer, BatchSize size, const Poll& poll) {
   Dataset data;
   std::vector<PairScore> results;
+  std::vector<std::size_t> owners;  // Each example's record.
   for (const text::Record& record : records) {
-    const Encoded encoded = codec.encode_whole(record);
-    if (encoded.fault.empty()) data.add(encoded.example);
+    Encoded encoded = codec.encode(record);
     results.push_back({{}, encoded.fault});
+    if (!encoded.fault.empty()) continue;
+    for (const Example& example : codec.windows(std::move(encoded.example))) {
+      data.add(example);
+      owners.push_back(results.size() - 1);
+    }
   }
-  const std::vector<Score> scores = scorer.score(data, size, poll);
-  auto next = scores.begin();
-  for (PairScore& result : results) {
-    if (result.fault.empty()) result.score = *next++;
+  auto owner = owners.begin();
+  for (const PairScore& part : scorer.score(data, size, poll)) {
+    PairScore& result = results[*owner++];
+    result.score += part.score;
+    if (!part.fault.empty()) result.fault = part.fault;
   }
   return results;
 }
@@ -79,8 +116,10 @@ std::vector<PairScore> score_records(std::span<const text::Record> records, cons
 std::vector<Query> queries_of(std::span<const text::Record> records, const Codec& codec) {
   std::vector<Query> queries;
   for (const text::Record& record : records) {
-    queries.push_back({record.fields, queries.size()});
-    queries.back().texts[*codec.target()].clear();
+    Query& query = queries.emplace_back(Query{record.fields, queries.size()});
+    query.texts.resize(codec.fields.size());
+    query.texts[*codec.target()].clear();
+    if (record.fault != text::kEmptySide) query.fault = record.fault;
   }
   return queries;
 }
@@ -95,13 +134,19 @@ Evaluation evaluate(std::span<const text::Record> records, const Codec& codec, S
 
 Evaluation summarise(std::span<const text::Record> records, const Codec& codec,
                      std::span<const PairScore> scores, std::span<const Answer> answers,
-                     text::BleuTokens bleu_tokens) {
+                     std::optional<text::BleuTokens> bleu_tokens) {
   Evaluation result{{}, empty_bands()};
-  for (const Answer& answer : answers) result.outputs.push_back(answer.predictions[0].text);
+  result.bleu_tokens = bleu_tokens ? *bleu_tokens : fitting_bleu_tokens(records, codec);
+  for (const Answer& answer : answers) {
+    result.outputs.push_back(answer.predictions[0].text);
+    result.warnings.push_back(answer.warning);
+    result.unanswered += answer.unanswered() ? 1 : 0;
+    result.cut += answer.cut ? 1 : 0;
+  }
   for (std::size_t i = 0; i < records.size(); ++i) {
     text::Metrics metrics;
     if (!answers.empty()) {
-      metrics = {result.outputs[i], records[i].fields[*codec.target()], bleu_tokens};
+      metrics = {result.outputs[i], references_of(records[i], codec), result.bleu_tokens};
     }
     const auto add_to = [&](Quality& quality) {
       ++quality.lines;

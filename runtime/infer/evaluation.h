@@ -31,13 +31,12 @@ struct Evaluation {
   Quality overall;
   // In words; or in characters, for a model that reads those. Empty bands are left out.
   std::vector<LengthBand> by_source_length;
-  std::vector<std::string> outputs;  // For each record.
+  std::vector<std::string> outputs;   // For each record.
+  std::vector<std::string> warnings;  // The same, of each answer.
   std::int64_t unscored = 0;
-};
-
-struct PairScore {
-  Score score;
-  std::string fault;  // Why there is no score; or empty.
+  std::int64_t unanswered = 0;
+  std::int64_t cut = 0;
+  text::BleuTokens bleu_tokens{};
 };
 
 // The measures that suit the task, by name.
@@ -46,8 +45,18 @@ std::vector<std::pair<std::string, double>> figures(const Quality& quality, fron
 // Whether the model has both something to read and something to predict.
 bool predicts(const Run& run);
 
-std::vector<text::Record> read_records(const text::Source& source, const Run& run,
-                                       text::Blanks blanks);
+struct TestSet {
+  std::vector<text::Record> records;
+  std::vector<std::string> notes;
+};
+
+// A table is read by training's --columns, unless it has its own. With `references`, fields after
+// the model's inputs are further references.
+TestSet read_test_set(text::Source source, const Run& run, text::Blanks blanks,
+                      bool references = false);
+
+// What suits the records' targets.
+text::BleuTokens fitting_bleu_tokens(std::span<const text::Record> records, const Codec& codec);
 
 std::vector<PairScore> score_records(std::span<const text::Record> records, const Codec& codec,
                                      Scorer& scorer, BatchSize size, const Poll& poll = {});
@@ -58,7 +67,7 @@ std::vector<Query> queries_of(std::span<const text::Record> records, const Codec
 // There is a score for each record, and either an answer for each or none.
 Evaluation summarise(std::span<const text::Record> records, const Codec& codec,
                      std::span<const PairScore> scores, std::span<const Answer> answers,
-                     text::BleuTokens bleu_tokens);
+                     std::optional<text::BleuTokens> bleu_tokens);
 
 // Without a predictor, there is perplexity alone.
 Evaluation evaluate(std::span<const text::Record> records, const Codec& codec, Scorer& scorer,

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <utility>
 
+#include "runtime/core/memory.h"
 #include "runtime/text/unicode.h"
 
 namespace heed::runtime {
@@ -80,45 +81,44 @@ Query Predictor::parse(const std::string& line, const std::string& prefix,
   const Codec& codec = this->codec();
   if (reading().task != Task::Generate && !prefix.empty())
     throw UserError("--prefix is for a model that generates, and this one gives labels");
-  if (codec.fields.size() == 1) return {{text::squeeze(prefix + " " + line)}, key};
-  Query query{text::parse_record(line, codec.fields.size() - 1).fields, key};
-  query.texts.insert(query.texts.begin() + static_cast<int>(*codec.target()),
-                     text::squeeze(prefix));
+  text::Record record = text::parse_record(line, std::max<std::size_t>(codec.fields.size() - 1, 1));
+  Query query{.texts = std::move(record.fields), .key = key};
+  if (record.fault != text::kEmptySide) query.fault = record.fault;
+  std::string start = text::repair(prefix);
+  if (codec.fields.size() == 1) {
+    query.texts[0] = fmt::format("{} {}", text::trim(start), text::trim(query.texts[0]));
+    if (text::is_blank(start)) query.texts[0].erase(0, 1);
+  } else {
+    query.texts.insert(query.texts.begin() + static_cast<int>(*codec.target()), std::move(start));
+  }
   return query;
 }
 
 bool Predictor::read_texts(Job& job) const {
+  const auto refuse = [&](const std::string& fault) {
+    job.answer->warning = "it has " + fault + ", so its answer is empty";
+    return false;
+  };
+  if (!job.query->fault.empty()) return refuse(job.query->fault);
   const Codec& codec = this->codec();
   std::vector<std::string> texts = job.query->texts;
   const std::string prefix = std::exchange(texts[*codec.target()], {});
-  if (texts.size() > 1 && std::ranges::all_of(texts, &std::string::empty)) return false;
+  const std::int64_t blanks = std::ranges::count_if(texts, text::is_blank);
+  if (blanks > 1)
+    return blanks < std::ssize(texts) && refuse("an empty input (tabs separate inputs)");
 
   for (const Network& network : networks_) {
     Encoded encoded = network.codec().encode(texts);
-    if (std::ranges::count(texts, "") > 1) encoded.fault = "an empty input (tabs separate inputs)";
-    if (!encoded.fault.empty()) {
-      job.answer->warning = "it has " + encoded.fault + ", so its answer is empty";
-      return false;
-    }
-    if (encoded.cut) {
-      job.answer->warning =
-          fmt::format("it was cut to the model's limit of {} tokens", network.codec().max_length);
-    }
+    if (!encoded.fault.empty()) return refuse(encoded.fault);
     job.examples.push_back(std::move(encoded.example));
   }
   if (const std::optional<std::size_t> source = codec.source()) {
-    std::vector<std::string>& tokens = job.answer->source_tokens;
-    tokens = codec.tokeniser(codec.fields[*source]).pieces(texts[*source]);
-    tokens.resize(std::min(std::ssize(tokens), codec.max_length));
-    job.length = std::ssize(tokens);
+    job.answer->source_tokens = codec.tokeniser(codec.fields[*source]).pieces(texts[*source]);
+    job.length = std::ssize(job.answer->source_tokens);
   }
-
-  search::Request& request = job.request = {target_tokeniser().encode(prefix), 0, job.query->key};
-  if (std::ssize(request.prefix) > codec.max_length) {
-    request.prefix.resize(codec.max_length);
-    job.answer->warning = fmt::format("its prefix was cut to {} tokens", codec.max_length);
-  }
-  return true;
+  job.request = {target_tokeniser().encode(prefix), 0, job.query->key};
+  return std::ssize(job.request.prefix) <= codec.limit() ||
+         refuse(fmt::format("a prefix of more than {} tokens", codec.limit()));
 }
 
 void Predictor::read_ids(Job& job) const {
@@ -144,6 +144,7 @@ bool Predictor::prepare(Job& job) const {
       options_.search.min_length);
   request.max_length = options_.max_length > 0 ? options_.max_length : static_cast<int>(limit);
   if (std::ssize(request.prefix) > request.max_length) {
+    job.answer->cut = true;
     job.answer->warning =
         fmt::format("its prefix was cut to the --max-length of {}", request.max_length);
   }
@@ -169,26 +170,34 @@ std::vector<Answer> Predictor::answer(std::span<const Query> queries, const Poll
   return answers;
 }
 
-// A line may be too long for a table of the model's, such as one of positions. Its neighbours must
-// not suffer, and an output that outgrows such a table ends there.
+void Predictor::compute_halves(std::span<const Job> jobs, const Poll& poll) {
+  compute(jobs.first(jobs.size() / 2), poll);
+  compute(jobs.subspan(jobs.size() / 2), poll);
+}
+
+// A line may be too long for the memory, or for a table of the model's, such as one of positions.
+// Its neighbours must not suffer, and an output that outgrows such a table ends there.
 void Predictor::compute(std::span<const Job> jobs, const Poll& poll) {
   if (poll) poll();
+  if (jobs.size() > 1 && std::ssize(jobs) * jobs.back().length > kMostTokensAtOnce)
+    return compute_halves(jobs, poll);
   try {
     steps_done_ = 0;
     reading().task == Task::Generate ? generate(jobs, poll) : label(jobs);
+  } catch (const TooLarge& error) {
+    if (jobs.size() > 1) return compute_halves(jobs, poll);
+    jobs[0].answer->warning = fmt::format("its answer is empty: {}", error.what());
   } catch (const OutsideTable& error) {
     if (jobs.size() > 1) {
-      for (const Job& job : jobs) compute(std::span(&job, 1), poll);
+      compute_halves(jobs, poll);
     } else if (steps_done_ == 0) {
       jobs[0].answer->warning = fmt::format("its answer is empty: {}", error.what());
     } else {
       Job shorter = jobs[0];
       shorter.request.max_length = steps_done_ - 1;
       compute(std::span(&shorter, 1), poll);
-      const std::vector<Prediction>& found = shorter.answer->predictions;
-      if (!found.empty() && std::ssize(found[0].ids) == shorter.request.max_length) {
+      if (shorter.answer->cut)
         shorter.answer->warning = fmt::format("its answer ends early: {}", error.what());
-      }
     }
   }
 }
@@ -246,7 +255,12 @@ void Predictor::generate(std::span<const Job> jobs, const Poll& poll) {
     Answer& answer = *jobs[i].answer;
     for (const auto& hypothesis : results[i])
       answer.predictions.push_back(present(hypothesis, jobs[i]));
-    if (results[i].empty()) answer.warning = "the model gives no allowed output any probability";
+    if (results[i].empty()) {
+      answer.warning = "the model gives no allowed output any probability";
+    } else if (results[i][0].cut && !std::exchange(answer.cut, true)) {
+      answer.warning =
+          fmt::format("its answer is cut at the --max-length of {} tokens", requests[i].max_length);
+    }
   }
 }
 

@@ -20,9 +20,10 @@ struct PredictOptions {
 };
 
 struct Query {
-  std::vector<std::string> texts;  // For each field, squeezed; the target's is a forced prefix.
+  std::vector<std::string> texts;  // For each field; the target's is a forced prefix.
   std::uint64_t key = 0;           // Decides its samples.
-  Example ids;  // In place of `texts`; the predictions then have ids, and no text.
+  Example ids;        // In place of `texts`; the predictions then have ids, and no text.
+  std::string fault;  // Why it is not to be answered; or empty.
 };
 
 struct Prediction {
@@ -39,6 +40,9 @@ struct Answer {
   std::vector<std::string> source_tokens;
   std::string warning;
   bool computed = false;  // False for an empty or unusable line.
+  bool cut = false;       // The best prediction reached a limit before it ended.
+
+  bool unanswered() const { return !computed && !warning.empty(); }
 };
 
 // Called between batches and between steps. It may throw, to abandon the work.
@@ -56,8 +60,8 @@ class Predictor {
   // Call this when the weights have changed.
   void refresh();
 
-  // Splits a line at tabs if the model has several inputs. A model with no input but its target
-  // takes the line as a prefix.
+  // Takes any bytes; see text::parse_record. A model with no input but its target takes the line
+  // as a prefix.
   Query parse(const std::string& line, const std::string& prefix, std::uint64_t key) const;
   // In order. An answer depends on its own query alone.
   std::vector<Answer> answer(std::span<const Query> queries, const Poll& poll = {});
@@ -77,6 +81,7 @@ class Predictor {
   void read_ids(Job& job) const;
   bool prepare(Job& job) const;
   void compute(std::span<const Job> jobs, const Poll& poll);
+  void compute_halves(std::span<const Job> jobs, const Poll& poll);
   void start(std::span<const Job> jobs, int width, int steps);
   void generate(std::span<const Job> jobs, const Poll& poll);
   void label(std::span<const Job> jobs);

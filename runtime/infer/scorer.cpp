@@ -1,6 +1,8 @@
 // Scores examples with a program whose loss is kept apart for each of them.
 #include "runtime/infer/scorer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace heed::runtime {
@@ -23,18 +25,44 @@ Scorer::Scorer(const Run& run, const Weights& weights, Engine& engine)
   refresh();
 }
 
-std::vector<Score> Scorer::score(const Dataset& data, BatchSize size, const Poll& poll) {
-  std::vector<Score> scores(data.size());
-  for (const Dataset::Indices& indices : plan_batches(data, codec_.fields, size)) {
-    if (poll) poll();
-    const std::vector<Example> batch = data.gather(indices);
-    load_batch(executable_, codec_.fields, batch);
-    executable_.run();
-    const View losses = executable_.view(Side::Output, "loss");
-    for (std::int64_t b = 0; b < std::ssize(batch); ++b) {
-      scores[indices[b]] = {*losses.at<float>({b}), codec_.target_tokens(batch[b])};
+// An example that is too long for the memory, or for one of the model's tables, costs its
+// neighbours nothing.
+void Scorer::score(const Dataset& data, const Dataset::Indices& indices, const Poll& poll,
+                   std::vector<PairScore>& scores) {
+  if (poll) poll();
+  const std::vector<Example> batch = data.gather(indices);
+  const BatchShape shape = batch_shape(codec_.fields, batch);
+  const bool large = std::ranges::any_of(shape.lengths, [&](const auto& lengths) {
+    return shape.size > 1 && shape.size * std::ranges::max(lengths) > kMostTokensAtOnce;
+  });
+  std::string fault;
+  try {
+    if (!large) {
+      load_batch(executable_, codec_.fields, batch);
+      executable_.run();
+      const View losses = executable_.view(Side::Output, "loss");
+      for (std::int64_t b = 0; b < shape.size; ++b)
+        scores[indices[b]].score = {*losses.at<float>({b}), codec_.target_tokens(batch[b])};
+      return;
     }
+  } catch (const TooLarge& error) {
+    fault = fmt::format("too many tokens ({})", error.what());
+  } catch (const OutsideTable& error) {
+    fault = fmt::format("too much for the model ({})", error.what());
   }
+  if (shape.size == 1) {
+    scores[indices[0]].fault = fault;
+    return;
+  }
+  const auto middle = indices.begin() + shape.size / 2;
+  score(data, {indices.begin(), middle}, poll, scores);
+  score(data, {middle, indices.end()}, poll, scores);
+}
+
+std::vector<PairScore> Scorer::score(const Dataset& data, BatchSize size, const Poll& poll) {
+  std::vector<PairScore> scores(data.size());
+  for (const Dataset::Indices& indices : plan_batches(data, codec_.fields, size))
+    score(data, indices, poll, scores);
   return scores;
 }
 

@@ -24,6 +24,11 @@ struct Score {
   }
 };
 
+struct PairScore {
+  Score score;
+  std::string fault;  // Why there is no score; or empty.
+};
+
 class Scorer {
  public:
   Scorer(const Run& run, const Weights& weights, Engine& engine);
@@ -34,11 +39,14 @@ class Scorer {
   // Call this when the weights have changed.
   void refresh() { executable_.prepare(); }
   // For each example, in order.
-  std::vector<Score> score(const Dataset& data, BatchSize size, const Poll& poll = {});
+  std::vector<PairScore> score(const Dataset& data, BatchSize size, const Poll& poll = {});
 
  private:
   Scorer(const Codec& codec, Executable executable)
       : codec_(codec), executable_(std::move(executable)) {}
+
+  void score(const Dataset& data, const Dataset::Indices& indices, const Poll& poll,
+             std::vector<PairScore>& scores);
 
   const Codec& codec_;
   Executable executable_;

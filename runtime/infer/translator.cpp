@@ -55,8 +55,8 @@ std::vector<PairScore> Translator::score(std::span<const text::Record> records, 
 }
 
 Evaluation Translator::evaluate(std::span<const text::Record> records,
-                                const PredictOptions& options, text::BleuTokens bleu_tokens,
-                                const Poll& poll) {
+                                const PredictOptions& options,
+                                std::optional<text::BleuTokens> bleu_tokens, const Poll& poll) {
   std::vector<Answer> answers;
   if (predicts(run()))
     answers =

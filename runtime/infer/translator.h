@@ -32,11 +32,11 @@ class Translator {
   Translation translate(std::span<const std::string> lines, const TranslateOptions& options = {}) {
     return answerer_.translate(lines, options);
   }
-  // Records come from text::parse_record or read_records. With none, it only compiles.
+  // Records come from text::parse_record or read_test_set. With none, it only compiles.
   std::vector<PairScore> score(std::span<const text::Record> records, BatchSize size = {},
                                const Poll& poll = {});
   Evaluation evaluate(std::span<const text::Record> records, const PredictOptions& options,
-                      text::BleuTokens bleu_tokens, const Poll& poll = {});
+                      std::optional<text::BleuTokens> bleu_tokens, const Poll& poll = {});
 
  private:
   struct ScoringWorker {

@@ -113,7 +113,12 @@ Arrays read_inputs(const std::vector<std::string>& files, const Interface& inter
       more[only ? interface.inputs[0].name : io::Path(file).stem().string()] =
           io::to_array(io::read_npy(file));
     } else {
-      more = io::read_arrays(file);
+      io::TensorFile saved = io::read_safetensors(file);
+      std::erase_if(saved.tensors, [&](const auto& entry) {
+        return !io::is_readable(entry.second) &&
+               std::ranges::count(interface.inputs, entry.first, &Input::name) == 0;
+      });
+      more = io::to_arrays(saved);
     }
     arrays.merge(more);
     if (!more.empty()) throw UserError(fmt::format("`{}` is given twice", more.begin()->first));

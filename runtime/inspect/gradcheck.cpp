@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/inspect/feeds.h"
+#include "runtime/inspect/shrink.h"
 #include "runtime/interpreter.h"
 #include "runtime/search/random.h"
 
@@ -15,7 +16,7 @@ namespace {
 
 using Vector = std::vector<double>;
 
-constexpr std::int64_t kVocabularySize = 13;
+constexpr std::int64_t kLeastWidth = 6;
 constexpr double kStep = 1e-6;
 constexpr double kJitter = 0.02;
 constexpr std::string_view kGradient = "grad.";
@@ -28,15 +29,6 @@ double norm(const Vector& a) { return std::sqrt(dot(a, a)); }
 // NaN stays, so that it fails the comparison with any tolerance.
 double relative(double error, double scale) { return error == 0 ? 0 : error / scale; }
 double worse(double a, double b) { return std::isnan(a) || a > b ? a : b; }
-
-Spec with_small_vocabularies(Spec spec) {
-  Axes sizes;
-  const frontend::Model model = spec.check();
-  for (const frontend::Vocabulary& vocabulary : model.interface().vocabularies) {
-    sizes[vocabulary.name] = std::min(vocabulary.size, kVocabularySize);
-  }
-  return with_axes(std::move(spec), sizes);
-}
 
 // The loss alone, with each stop_gradient held at its present value, as the gradient takes it.
 ir::Graph loss_graph(ir::Graph graph, Feed& feed) {
@@ -97,11 +89,8 @@ Vector padded_like(const Array& gradient, const Array& input) {
   return padded;
 }
 
-}  // namespace
-
-CheckReport gradcheck(Spec spec, const RunOptions& options, Engine& engine) {
+CheckReport check(const Spec& spec, const RunOptions& options, Engine& engine) {
   const bool fresh = options.weights.empty();
-  if (fresh && options.inputs.empty()) spec = with_small_vocabularies(std::move(spec));
   Loaded loaded = load_parameters(spec, options.weights, options.seed);
   // Biases of 0 and gains of 1 would hide mistakes.
   for (auto& [name, array] : loaded.parameters) {
@@ -131,7 +120,8 @@ CheckReport gradcheck(Spec spec, const RunOptions& options, Engine& engine) {
   for (const auto& [name, array] : exact) {
     if (name.starts_with(kGradient)) whole = std::hypot(whole, norm(array.values));
   }
-  CheckReport report{{}, 1e-4, pass_options(how).operands != ir::Element::F32 ? 3e-2 : 1e-4};
+  CheckReport report{
+      {}, 1e-4, pass_options(how).operands != ir::Element::F32 ? 3e-2 : 1e-4, interface.axes};
   for (const auto& [name, array] : exact) {
     const bool gradient = name.starts_with(kGradient);
     CheckRow row{gradient ? name.substr(kGradient.size()) : name};
@@ -149,6 +139,22 @@ CheckReport gradcheck(Spec spec, const RunOptions& options, Engine& engine) {
     report.rows.push_back(std::move(row));
   }
   return report;
+}
+
+}  // namespace
+
+CheckReport gradcheck(const Spec& spec, const RunOptions& options, Engine& engine) {
+  if (options.full_size || !options.weights.empty()) return check(spec, options, engine);
+  // A table that is read at computed places may need more rows, which only running it shows.
+  const Axes full = spec.check().interface().axes;
+  for (std::int64_t least = kLeastWidth;; least *= 4) {
+    const Spec small = shrink(spec, least, !options.inputs.empty());
+    try {
+      return check(small, options, engine);
+    } catch (const OutsideTable&) {
+      if (std::ranges::all_of(full, [&](const auto& axis) { return axis.second <= least; })) throw;
+    }
+  }
 }
 
 }  // namespace heed::runtime

@@ -22,10 +22,11 @@ struct CheckReport {
   std::vector<CheckRow> rows;
   double finite_difference_tolerance = 0;
   double compiled_tolerance = 0;
+  Axes axes;  // As they were checked.
 };
 
-// Without weights, vocabularies that the user has not set are made small; without inputs, they are
+// Without weights, axes that the user has not set are made small; without inputs, those are
 // random. Dropout is on, with the same draws throughout.
-CheckReport gradcheck(Spec spec, const RunOptions& options, Engine& engine);
+CheckReport gradcheck(const Spec& spec, const RunOptions& options, Engine& engine);
 
 }  // namespace heed::runtime

@@ -16,6 +16,7 @@ struct RunOptions {
   std::vector<std::string> watched;
   bool gradients = false;
   bool interpret = false;
+  bool full_size = false;  // For gradcheck.
   std::uint64_t seed = 1;
 };
 

@@ -1,6 +1,7 @@
 // Reading whole files, replacing them atomically, and locking a folder.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -15,11 +16,20 @@ using Path = std::filesystem::path;
 // Throws UserError.
 std::string read_file(const Path& path);
 
+// What becomes of a path that is a link. A run replaces its own files, since what they link to may
+// be another run's, or a backup.
+enum class Links : std::uint8_t { WriteThrough, Replace };
+
 // Writes the pieces beside `path`, syncs them and renames, so that a crash or a full disk leaves
 // the old file or the new one. Throws UserError if the path cannot be written, and
-// std::system_error if the disk fails.
-void write_file(const Path& path, std::span<const std::string_view> pieces);
-void write_file(const Path& path, std::string_view text);
+// std::system_error if the disk fails. A device or a pipe is written in place.
+void write_file(const Path& path, std::span<const std::string_view> pieces,
+                Links links = Links::WriteThrough);
+void write_file(const Path& path, std::string_view text, Links links = Links::WriteThrough);
+
+// The end of a chain of symbolic links, which need not exist. A link that stands for one of this
+// process's open files, such as /proc/self/fd/1, ends the chain.
+Path follow_links(Path path);
 
 // For a file that another program wrote, before it is moved. Throws std::system_error.
 void sync_file(const Path& path);

@@ -14,12 +14,16 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-// What stands between `open` and `close` in the value of a key.
-std::string_view field(std::string_view header, std::string_view key, char open, char close) {
-  const std::size_t begin = header.find(open, header.find(':', header.find(key)));
-  const std::size_t end = begin == header.npos ? begin : header.find(close, begin + 1);
-  if (end == header.npos) throw UserError(fmt::format("its header has no {}", key));
-  return header.substr(begin + 1, end - begin - 1);
+// The header from the start of a key's value on. Keys come in any order, and in either quotes.
+std::string_view value_of(std::string_view header, std::string_view key) {
+  const std::size_t begin = header.find_first_not_of(": ", header.find(':', header.find(key)));
+  if (begin == header.npos) throw UserError(fmt::format("its header has no '{}'", key));
+  return header.substr(begin);
+}
+
+// What the value's quotes or brackets hold.
+std::string_view inside(std::string_view value) {
+  return value.substr(1, value.find(value[0] == '(' ? ')' : value[0], 1) - 1);
 }
 
 ir::Shape parse_shape(std::string_view tuple) {
@@ -58,15 +62,15 @@ Tensor parse_npy(const std::string& bytes) {
   if (header_size > rest.size()) throw UserError("it ends within its header");
   const std::string_view header = rest.substr(0, header_size);
 
-  const std::string_view descr = field(header, "'descr'", '\'', '\'');
+  const std::string_view descr = inside(value_of(header, "descr"));
   const auto type = std::ranges::find(element_types(), descr, &ElementType::numpy);
   if (descr.empty() || type == element_types().end()) {
     throw UserError(fmt::format("the dtype '{}' is not supported; save it as float32", descr));
   }
-  Tensor tensor{std::string(type->name), parse_shape(field(header, "'shape'", '(', ')')),
+  Tensor tensor{std::string(type->name), parse_shape(inside(value_of(header, "shape"))),
                 rest.substr(header_size)};
   check(tensor);
-  const bool fortran = field(header, "'fortran_order'", ':', ',').ends_with("True");
+  const bool fortran = value_of(header, "fortran_order").starts_with("True");
   const auto owner = std::make_shared<const std::string>(
       fortran ? from_fortran_order(tensor, type->size) : std::string(tensor.bytes));
   tensor.bytes = *owner;

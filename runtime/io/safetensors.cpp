@@ -55,7 +55,8 @@ Tensor parse_entry(const Json& entry, std::string_view data, std::vector<Extent>
   extents.emplace_back(offsets[0], offsets[1]);
   Tensor tensor{entry.at("dtype"), counts(entry.at("shape")),
                 data.substr(offsets[0], offsets[1] - offsets[0])};
-  check(tensor);
+  // A type that Heed cannot read is an error only once the tensor is wanted.
+  if (is_readable(tensor)) check(tensor);
   return tensor;
 }
 
@@ -122,7 +123,7 @@ TensorFile read_safetensors(const Path& path) {
   }
 }
 
-void write_safetensors(const Path& path, const TensorFile& file) {
+void write_safetensors(const Path& path, const TensorFile& file, Links links) {
   Json header{{kMetadataKey, file.metadata}};
   header[kMetadataKey][kChecksumKey] = checksum(file);
   std::vector<std::string_view> pieces(2);
@@ -139,7 +140,7 @@ void write_safetensors(const Path& path, const TensorFile& file) {
   const std::uint64_t size = text.size();
   pieces[0] = {reinterpret_cast<const char*>(&size), sizeof size};
   pieces[1] = text;
-  write_file(path, pieces);
+  write_file(path, pieces, links);
 }
 
 std::map<std::string, ir::Shape> shapes(const TensorFile& file) {
@@ -153,8 +154,6 @@ runtime::Arrays to_arrays(const TensorFile& file) {
   for (const auto& [name, tensor] : file.tensors) arrays[name] = to_array(tensor);
   return arrays;
 }
-
-runtime::Arrays read_arrays(const Path& path) { return to_arrays(read_safetensors(path)); }
 
 void write_arrays(const Path& path, const runtime::Arrays& arrays) {
   TensorFile file;

@@ -20,12 +20,11 @@ TensorFile parse_safetensors(std::string bytes);
 TensorFile read_safetensors(const Path& path);
 
 // Atomic. Adds a checksum of the tensors and the metadata, which other readers ignore.
-void write_safetensors(const Path& path, const TensorFile& file);
+void write_safetensors(const Path& path, const TensorFile& file, Links links = Links::WriteThrough);
 
 std::map<std::string, ir::Shape> shapes(const TensorFile& file);
 runtime::Arrays to_arrays(const TensorFile& file);
 
-runtime::Arrays read_arrays(const Path& path);
 // As F32.
 void write_arrays(const Path& path, const runtime::Arrays& arrays);
 

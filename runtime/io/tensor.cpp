@@ -76,6 +76,10 @@ const ElementType& element_type(const std::string& name) {
   return *type;
 }
 
+bool is_readable(const Tensor& tensor) {
+  return std::ranges::count(kTypes, tensor.type, &ElementType::name) != 0;
+}
+
 void check(const Tensor& tensor) {
   std::int64_t bytes = element_type(tensor.type).size;
   bool valid = true;
@@ -89,6 +93,7 @@ void check(const Tensor& tensor) {
 }
 
 runtime::Array to_array(const Tensor& tensor) {
+  check(tensor);
   runtime::Array array{tensor.shape, std::vector<double>(ir::element_count(tensor.shape))};
   convert(tensor, array.values.data());
   return array;

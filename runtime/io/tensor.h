@@ -31,6 +31,7 @@ std::span<const ElementType> element_types();
 // Throws UserError if there is none of that name.
 const ElementType& element_type(const std::string& name);
 
+bool is_readable(const Tensor& tensor);
 // Throws UserError if the type is unknown, or the shape does not account for the bytes.
 void check(const Tensor& tensor);
 

@@ -68,17 +68,31 @@ Fields text_fields(const frontend::Interface& interface) {
   return fields;
 }
 
-Encoded Codec::encode(std::span<const std::string> texts) const {
+std::vector<text::Input> text_inputs(const Fields& fields) {
+  using enum text::Input::Kind;
+  std::vector<text::Input> inputs;
+  for (const Field& field : fields) {
+    const auto labels = field.length ? Tags : Label;
+    inputs.push_back({field.name, field.vocabulary.empty() ? Numbers
+                                  : field.labels           ? labels
+                                                           : Text});
+  }
+  return inputs;
+}
+
+Encoded Codec::encode(std::span<const std::string> texts, bool training) const {
+  const std::int64_t most = training ? max_length : limit();
   Encoded result{Example(fields.size())};
   std::map<int, std::int64_t> lengths;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     const Field& field = fields[i];
-    if (field.target && texts[i].empty()) continue;
+    const bool blank = text::is_blank(texts[i]);
+    if (field.target && blank) continue;
     text::Ids& ids = result.example[i];
     ids = field.vocabulary.empty() ? parse_numbers(texts[i]) : tokeniser(field).encode(texts[i]);
     const std::int64_t count = std::ssize(ids) / field.width();
-    if (texts[i].empty() && !field.end_mark) {
-      result.fault = "an empty side";
+    if (blank && !field.end_mark) {
+      result.fault = text::kEmptySide;
     } else if (ids.empty() && field.vocabulary.empty()) {
       result.fault = fmt::format("something other than numbers in `{}`", field.name);
     } else if (count * field.width() != std::ssize(ids) || (!field.length && count != 1)) {
@@ -87,21 +101,28 @@ Encoded Codec::encode(std::span<const std::string> texts) const {
       result.fault = "a label that training never saw";
     } else if (field.length && lengths.emplace(*field.length, count).first->second != count) {
       result.fault = "unequal numbers of tokens";
+    } else if (count > most && window == 0) {
+      result.fault = fmt::format("more than {} tokens{}", most, training ? " (--max-length)" : "");
     }
-    if (count > max_length) {
-      result.cut = true;
-      ids.resize(max_length * field.width());
-    }
-    if (field.end_mark) ids.push_back(text::kEnd);
+    if (field.end_mark && window == 0) ids.push_back(text::kEnd);
   }
   return result;
 }
 
-Encoded Codec::encode_whole(const text::Record& record) const {
-  if (!record.fault.empty()) return {{}, record.fault};
-  Encoded encoded = encode(record.fields);
-  if (encoded.cut) encoded.fault = fmt::format("more than {} tokens (--max-length)", max_length);
-  return encoded;
+std::vector<Example> Codec::windows(Example example) const {
+  std::vector<Example> parts;
+  if (window == 0) {
+    parts.push_back(std::move(example));
+    return parts;
+  }
+  const text::Ids& ids = example[0];
+  const std::int64_t count = ir::ceil_div(std::ssize(ids), window);
+  const auto start = [&](std::int64_t part) {
+    return ids.begin() + std::ssize(ids) * part / count;
+  };
+  for (std::int64_t part = 0; part < count; ++part)
+    parts.push_back({text::Ids(start(part), start(part + 1))});
+  return parts;
 }
 
 std::optional<std::size_t> Codec::target() const {

@@ -1,6 +1,7 @@
 // Maps the text fields of a record to a model's inputs.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -9,7 +10,7 @@
 #include <vector>
 
 #include "frontend/frontend.h"
-#include "runtime/text/records.h"
+#include "runtime/text/record.h"
 #include "runtime/text/tokeniser.h"
 
 namespace heed::runtime {
@@ -33,6 +34,8 @@ using Fields = std::vector<Field>;
 // Throws UserError if the inputs cannot be written as lines of text.
 Fields text_fields(const frontend::Interface& interface);
 
+std::vector<text::Input> text_inputs(const Fields& fields);
+
 // For each field its ids, end mark included, or the bits of its floats.
 using Example = std::vector<text::Ids>;
 
@@ -41,18 +44,26 @@ using Tokenisers = std::map<std::string, text::Tokeniser>;  // By vocabulary.
 struct Encoded {
   Example example;
   std::string fault;  // Why the example cannot be used, as in "an unknown label"; or empty.
-  bool cut = false;   // It was over the greatest length, and has been cut to it.
 };
+
+// The most tokens in a text that a trained model reads, unless training allowed more.
+inline constexpr std::int64_t kLongestText = 8192;
 
 struct Codec {
   Fields fields;
   Tokenisers tokenisers;
-  std::int64_t max_length = 0;  // In tokens, without the end mark.
+  std::int64_t max_length = 0;  // In training. In tokens, without the end mark.
+  std::int64_t window = 0;      // If not 0, a text is cut into examples of at most so many tokens.
+
+  std::int64_t limit() const { return std::max(max_length, kLongestText); }
 
   // An empty target gives no ids at all, so that prediction can leave it out.
-  Encoded encode(std::span<const std::string> texts) const;
-  // For training and scoring, where being over the greatest length is a fault.
-  Encoded encode_whole(const text::Record& record) const;
+  Encoded encode(std::span<const std::string> texts, bool training = false) const;
+  Encoded encode(const text::Record& record, bool training = false) const {
+    return record.fault.empty() ? encode(record.fields, training) : Encoded{{}, record.fault};
+  }
+  // Of nearly equal lengths. Without a `window`, the example itself.
+  std::vector<Example> windows(Example example) const;
 
   const text::Tokeniser& tokeniser(const Field& field) const {
     return tokenisers.at(field.vocabulary);

@@ -38,6 +38,9 @@ struct BatchSize {
   std::int64_t tokens = 0;  // If not 0, this bounds a batch's longest side, padding included.
 };
 
+// Outside training, a batch with more tokens on a side, padding included, is taken in parts.
+inline constexpr std::int64_t kMostTokensAtOnce = 16384;
+
 // Groups examples of similar length. With `random`, equals and the batches are in shuffled order.
 std::vector<Dataset::Indices> plan_batches(const Dataset& data, const Fields& fields,
                                            BatchSize size, Random* random = nullptr);

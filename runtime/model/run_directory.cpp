@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/io/checksum.h"
+#include "runtime/model/migration.h"
 
 namespace heed::runtime {
 namespace {
@@ -21,8 +22,8 @@ constexpr const char* kStageFolder = ".heed-new-run";
 constexpr const char* kFormatKey = "heed.format";
 
 void check_version(const io::Path& path, const std::string& version) {
-  if (version == std::to_string(kFormatVersion)) return;
-  throw UserError(fmt::format("{} has format version {}, but this Heed reads version {}",
+  if (version == "1" || version == std::to_string(kFormatVersion)) return;
+  throw UserError(fmt::format("{} has format version {}, but this Heed reads versions 1 to {}",
                               path.string(), version, kFormatVersion));
 }
 
@@ -63,8 +64,9 @@ Sources fetch_sources(const io::Path& folder, const Json& entries) {
   return sources;
 }
 
-Run parse_run(const io::Path& folder, const Json& json) {
+Run parse_run(const io::Path& folder, Json json) {
   check_version(folder / kRunFile, json.at("format").dump());
+  if (json.at("format") == 1) migrate_from_format_1(json);
   const Sources sources = fetch_sources(folder, json.at("spec"));
   if (sources.empty())
     throw UserError(fmt::format("{} lists no spec", (folder / kRunFile).string()));
@@ -74,11 +76,17 @@ Run parse_run(const io::Path& folder, const Json& json) {
   Tokenisers tokenisers;
   for (const auto& item : json.at("vocabularies").items()) {
     const text::Unit unit = text::parse_unit(item.value().at("tokens").get<std::string>());
-    tokenisers.emplace(item.key(), text::Tokeniser::load(unit, fetch(folder, item.value())));
+    const auto spaces =
+        item.value().at("white_space") == "kept" ? text::Spaces::Kept : text::Spaces::Squeezed;
+    tokenisers.emplace(item.key(),
+                       text::Tokeniser::load(unit, fetch(folder, item.value()), spaces));
   }
   Run run = make_run(std::move(spec), std::move(tokenisers), json.at("max_length"));
   run.target_lengths = {json.at("longest_target"), json.at("target_tokens_per_source_token")};
-  json.at("recipe").get_to(run.recipe);
+  for (const auto& item : json.at("recipe").items()) run.recipe[item.key()] = item.value().dump();
+  run.codec.window = json.at("window");
+  json.at("columns").get_to(run.columns);
+  run.format = json.at("format");
   return run;
 }
 
@@ -94,23 +102,63 @@ void write_run(const io::Path& folder, const Run& run) {
     const char* extension = tokeniser.unit() == text::Unit::Subword ? ".spm" : ".vocab";
     Json& entry = json["vocabularies"][name] = store(folder, name + extension, tokeniser.save());
     entry["tokens"] = text::name(tokeniser.unit());
+    entry["white_space"] = tokeniser.spaces() == text::Spaces::Kept ? "kept" : "squeezed";
   }
   json["max_length"] = run.codec.max_length;
   json["longest_target"] = run.target_lengths.longest;
   json["target_tokens_per_source_token"] = run.target_lengths.per_source_token;
-  json["recipe"] = run.recipe;
+  json["window"] = run.codec.window;
+  json["columns"] = run.columns;
+  json["recipe"] = Json::object();
+  for (const auto& [flag, value] : run.recipe) json["recipe"][flag] = Json::parse(value);
   io::write_file(folder / kRunFile,
                  json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
-// The files of the run in the folder, whether or not they exist.
+// A folder that is gone when this is, with a new run that may replace the one in `folder`.
+class StagedRun {
+ public:
+  StagedRun(const io::Path& folder, const Run& run)
+      : folder_(folder), old_files_(run_files(folder)), stage_(folder / kStageFolder) {
+    write_run(path(), run);
+    for (const io::Path& file : run_files(path())) {
+      if (!exists(folder / file) || std::ranges::count(old_files_, file) != 0) continue;
+      if (exists(path() / file) && io::read_file(folder / file) == io::read_file(path() / file))
+        continue;
+      throw UserError(
+          fmt::format("{} is not part of a run, and would be replaced; choose another --out",
+                      (folder / file).string()));
+    }
+  }
+
+  const io::Path& path() const { return stage_.path; }
+
+  // This needs no room on the disk. The checkpoint is the first to go.
+  void move_in() const {
+    std::vector<io::Path> new_files = run_files(path());
+    std::erase_if(new_files, [&](const io::Path& file) { return !exists(path() / file); });
+    for (const io::Path& file : old_files_) {
+      if (std::ranges::count(new_files, file) == 0) remove(folder_ / file);
+    }
+    for (const io::Path& file : new_files) io::move_file(path() / file, folder_ / file);
+  }
+
+ private:
+  io::Path folder_;
+  std::vector<io::Path> old_files_;
+  io::Stage stage_;
+};
+
+}  // namespace
+
 std::vector<io::Path> run_files(const io::Path& folder) {
   const io::Path path = folder / kRunFile;
+  if (std::error_code ignored; !exists(path, ignored)) return {};
   std::vector<io::Path> files{kCheckpointFile, kModelFile, kHistoryFile};
   try {
-    const Json json = exists(path) ? Json::parse(io::read_file(path)) : Json();
+    const Json json = Json::parse(io::read_file(path));
     for (const char* list : {"spec", "library", "vocabularies"}) {
-      for (const Json& entry : json.is_null() ? json : json.at(list)) {
+      for (const Json& entry : json.at(list)) {
         files.push_back(io::Path(entry.at("file").get<std::string>()).lexically_normal());
       }
     }
@@ -125,7 +173,27 @@ std::vector<io::Path> run_files(const io::Path& folder) {
   return files;
 }
 
-}  // namespace
+bool is_run_file(const io::Path& path) {
+  std::error_code ignored;
+  for (const io::Path& way :
+       {absolute(path), weakly_canonical(absolute(io::follow_links(path)), ignored)}) {
+    for (io::Path folder = way.lexically_normal(); folder.has_relative_path();) {
+      folder = folder.parent_path();
+      try {
+        for (const io::Path& file : run_files(folder)) {
+          if (folder / file == way.lexically_normal()) return true;
+        }
+      } catch (const UserError&) {
+        continue;  // It is another program's run.json.
+      }
+    }
+  }
+  return false;
+}
+
+bool holds_model(const io::Path& folder) {
+  return exists(folder / kModelFile) || exists(folder / kCheckpointFile);
+}
 
 Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length) {
   if (!spec.settings.library) spec.settings.library = frontend::builtin_library();
@@ -133,32 +201,20 @@ Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length) {
     spec.settings.vocabulary_sizes[name] = tokeniser.size();
   }
   const frontend::Model model = spec.check();
+  // A ramp checks the spec again, when its files may have been edited.
+  spec.settings.imports = model.sources();
   return {
       std::move(spec), model, {text_fields(model.interface()), std::move(tokenisers), max_length}};
 }
 
-void save_run(const io::Path& folder, Run& run, const Weights* model) {
-  const std::vector<io::Path> old_files = run_files(folder);
-  const io::Stage stage(folder / kStageFolder);
-  write_run(stage.path, run);
-  if (model != nullptr) save_model(stage.path, run, *model);
-  std::vector<io::Path> new_files = run_files(stage.path);
-  std::erase_if(new_files, [&](const io::Path& file) { return !exists(stage.path / file); });
-  for (const io::Path& file : new_files) {
-    if (exists(folder / file) && std::ranges::count(old_files, file) == 0 &&
-        io::read_file(folder / file) != io::read_file(stage.path / file)) {
-      throw UserError(
-          fmt::format("{} is not part of a run, and would be replaced; choose another --out",
-                      (folder / file).string()));
-    }
-  }
+void require_replaceable(const io::Path& folder, const Run& run) {
+  const StagedRun trial(folder, run);
+}
 
-  // Nothing from here on needs room on the disk. The checkpoint is the first to go.
-  for (const io::Path& file : old_files) {
-    if (std::ranges::count(new_files, file) == 0) remove(folder / file);
-  }
-  for (const io::Path& file : new_files) io::move_file(stage.path / file, folder / file);
-  run.spec.file.path = folder / kSpecFolder / run.model.sources()[0].path;
+void save_run(const io::Path& folder, const Run& run, const Weights* model) {
+  const StagedRun staged(folder, run);
+  if (model != nullptr) save_model(staged.path(), run, *model);
+  staged.move_in();
 }
 
 void save_model(const io::Path& folder, const Run& run, const Weights& model) {
@@ -183,7 +239,7 @@ Run load_run(const io::Path& folder) {
 void save_tensors(const io::Path& path, const Run& run, io::TensorFile file) {
   file.metadata[kFormatKey] = std::to_string(kFormatVersion);
   record_axes(run.interface().axes, file);
-  io::write_safetensors(path, file);
+  io::write_safetensors(path, file, io::Links::Replace);
 }
 
 io::TensorFile load_tensors(const io::Path& path) {

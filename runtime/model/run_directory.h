@@ -15,7 +15,7 @@ inline constexpr const char* kRunFile = "run.json";
 inline constexpr const char* kModelFile = "model.safetensors";
 inline constexpr const char* kCheckpointFile = "checkpoint.safetensors";
 inline constexpr const char* kHistoryFile = "history.jsonl";
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 
 // Of the training targets. They bound an output's length unless the user does.
 struct TargetLengths {
@@ -29,7 +29,10 @@ struct Run {
   frontend::Model model;
   Codec codec;
   TargetLengths target_lengths;
-  std::map<std::string, std::string> recipe;  // What must be the same for the run to be resumed.
+  // What must be the same for the run to be resumed: by flag, a value in JSON.
+  std::map<std::string, std::string> recipe;
+  std::vector<std::string> columns;  // Training's --columns.
+  int format = kFormatVersion;       // That it was started in.
 
   const frontend::Interface& interface() const { return model.interface(); }
 };
@@ -38,9 +41,15 @@ struct Run {
 Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length);
 
 // Replaces the run in the folder, if there is one, and no other files; but only once the new run,
-// and `model` if that is given, are on the disk. Afterwards the run's spec is the saved copy, which
-// nobody is editing.
-void save_run(const io::Path& folder, Run& run, const Weights* model);
+// and `model` if that is given, are on the disk.
+void save_run(const io::Path& folder, const Run& run, const Weights* model);
+// Throws what `save_run` would for a file that is in the way, and changes nothing.
+void require_replaceable(const io::Path& folder, const Run& run);
+bool holds_model(const io::Path& folder);
+// The files of the run in the folder, whether or not they exist; none if it holds no run.
+std::vector<io::Path> run_files(const io::Path& folder);
+// Whether a run in one of the folders above it owns the file, or the file that it links to.
+bool is_run_file(const io::Path& path);
 void save_model(const io::Path& folder, const Run& run, const Weights& model);
 // Throws UserError if the folder holds no run, or one of its files has changed.
 Run load_run(const io::Path& folder);

@@ -110,6 +110,10 @@ void Weights::load(std::size_t parameter, const io::TensorFile& file, const std:
                                 wanted.name, wanted.axes, io::describe(wanted.shape),
                                 io::describe(found->second.shape)));
   }
+  if (!io::is_readable(found->second)) {
+    throw UserError(fmt::format("`{}` is saved as {}, which is not supported; save it as float32",
+                                wanted.name, found->second.type));
+  }
   io::copy_floats(found->second, values(parameter).data());
 }
 

@@ -16,7 +16,7 @@ using text::Id;
 constexpr float kImpossible = -std::numeric_limits<float>::infinity();
 
 struct Candidate {
-  double log_probability = 0;  // Of the whole hypothesis.
+  double log_probability = 0;  // Of all that follows the prefix.
   int parent = 0;              // A position among the live hypotheses.
   Id token = 0;
 };
@@ -48,7 +48,9 @@ class Search {
     std::vector<Candidate> chosen;
     for (int parent = 0; parent < std::ssize(live_); ++parent) {
       const std::int32_t row = first_row_ + parent;
-      if (options_.sample) {
+      if (is_forced(live_[parent].ids)) {
+        force(parent, decoder.next(row).log_probabilities, chosen);
+      } else if (options_.sample) {
         draw(parent, decoder.next(row).log_probabilities, chosen);
       } else if (!decoder.shortlist || !keep_best(parent, decoder.shortlist(row), chosen)) {
         keep_best(parent, decoder.next(row), chosen);
@@ -60,6 +62,10 @@ class Search {
       hypothesis.rows.push_back(first_row_ + candidate.parent);
       hypothesis.log_probability = candidate.log_probability;
       if (candidate.token == text::kEnd) {
+        if (std::ssize(hypothesis.ids) >= request_.max_length) {
+          const auto values = decoder.next(hypothesis.rows.back()).log_probabilities;
+          hypothesis.cut = std::ranges::max(values) > values[text::kEnd];
+        }
         finish(std::move(hypothesis));
         continue;
       }
@@ -75,7 +81,20 @@ class Search {
 
  private:
   double score(double log_probability, std::int64_t length) const {
-    return log_probability / std::pow(length + 1, options_.length_penalty);
+    const std::int64_t chosen = std::max<std::int64_t>(length - std::ssize(request_.prefix), 0);
+    return log_probability / std::pow(chosen + 1, options_.length_penalty);
+  }
+
+  bool is_forced(const text::Ids& ids) const {
+    return std::ssize(ids) <
+           std::min<std::int64_t>(std::ssize(request_.prefix), request_.max_length);
+  }
+
+  // The prefix's probability is kept apart, since it may be small enough to swamp what follows.
+  void force(int parent, std::span<const float> values, std::vector<Candidate>& chosen) {
+    const Id token = request_.prefix[live_[parent].ids.size()];
+    if (parent == 0) prefix_log_probability_ += values[token];
+    chosen.push_back({0, parent, token});
   }
 
   // Log-probabilities only fall, so the most that a hypothesis can score is what it has now,
@@ -87,6 +106,7 @@ class Search {
 
   void finish(Hypothesis hypothesis) {
     hypothesis.score = score(hypothesis.log_probability, std::ssize(hypothesis.ids));
+    hypothesis.log_probability += prefix_log_probability_;
     const auto place =
         std::ranges::upper_bound(finished_, hypothesis.score, std::greater<>(), &Hypothesis::score);
     finished_.insert(place, std::move(hypothesis));
@@ -96,7 +116,6 @@ class Search {
   bool may_follow(const text::Ids& ids, Id token) const {
     const std::int64_t length = std::ssize(ids);
     if (length >= request_.max_length) return token == text::kEnd;
-    if (length < std::ssize(request_.prefix)) return token == request_.prefix[length];
     if (token == text::kPadding || token == text::kStart) return false;
     if (token == text::kUnknown && !options_.allow_unknown) return false;
     if (token == text::kEnd) return length >= options_.min_length;
@@ -176,6 +195,7 @@ class Search {
   std::int32_t first_row_;
   std::vector<Hypothesis> live_;  // Hypothesis i is in row first_row_ + i.
   std::vector<Hypothesis> finished_;
+  double prefix_log_probability_ = 0;
   runtime::Random random_;
 };
 

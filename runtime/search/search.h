@@ -39,7 +39,8 @@ struct Hypothesis {
   text::Ids ids;                   // Without the end mark.
   std::vector<std::int32_t> rows;  // The decoder's row at each step, the end mark's included.
   double log_probability = 0;
-  double score = 0;
+  double score = 0;  // Of what follows the prefix.
+  bool cut = false;  // It reached max_length, where the model would have gone on.
 };
 
 inline constexpr std::int64_t kTokensPerPeak = 64;

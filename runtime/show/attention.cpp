@@ -53,7 +53,6 @@ Strings tokens_along(const runtime::Run& run, const runtime::Query& query,
     const std::string& length = run.interface().lengths[*field.length];
     if (axis != length && axis != std::string(kPast) + length) continue;
     tokens = run.codec.tokeniser(field).pieces(query.texts[i]);
-    tokens.resize(std::min<std::size_t>(tokens.size(), run.codec.max_length));
     if (field.end_mark) tokens.emplace_back("</s>");
   }
   return numbered(std::move(tokens), count);

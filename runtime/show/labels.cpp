@@ -37,6 +37,16 @@ std::string printable(std::string_view text) {
   return out;
 }
 
+std::string printable_lines(std::string_view text) {
+  std::string out;
+  for (std::size_t gap = 0; gap != text.npos; text.remove_prefix(gap + 1)) {
+    gap = text.find_first_of("\n\t");
+    out += printable(text.substr(0, gap));
+    if (gap != text.npos) out += text[gap];
+  }
+  return out;
+}
+
 std::string escape_xml(std::string_view text) {
   std::string out;
   for (const char c : printable(text))

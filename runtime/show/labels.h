@@ -9,6 +9,8 @@ namespace heed::show {
 
 // Valid UTF-8, in which nothing can command a terminal or reorder the text around it.
 std::string printable(std::string_view text);
+// The same, but it keeps line breaks and tabs.
+std::string printable_lines(std::string_view text);
 // Printable, and safe within XML text or a quoted attribute.
 std::string escape_xml(std::string_view text);
 

@@ -157,7 +157,7 @@ std::string ir_page(const frontend::Model& model, frontend::Mode mode, const Sta
 }
 
 std::string report_page(const std::string& folder, const text::Source& test, std::size_t samples,
-                        Engine& engine) {
+                        Engine& engine, const std::function<void(const std::string&)>& warn) {
   const Run run = load_run(folder);
   const History history = read_history(folder);
   const bool saved = exists(io::Path(folder) / kModelFile);
@@ -176,8 +176,14 @@ std::string report_page(const std::string& folder, const text::Source& test, std
                                    {"metric", record.validation.metric},
                                    {"best", record.best}});
   }
-  std::vector<text::Record> records =
-      test.paths.empty() ? history.samples : read_records(test, run, text::Blanks::Skip);
+  std::vector<text::Record> records;
+  if (!test.paths.empty()) records = read_test_set(test, run, text::Blanks::Skip).records;
+  try {
+    if (test.paths.empty() && samples > 0)
+      records = read_samples(folder, history, run.codec.fields);
+  } catch (const UserError& error) {
+    warn(std::string(error.what()) + ", so there are no samples; --test names text for them");
+  }
   records.resize(std::min(records.size(), samples));
   if (saved && predicts(run) && !records.empty())
     data["samples"] = samples_json(load_trained(folder), records, engine);

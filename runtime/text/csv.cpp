@@ -14,8 +14,6 @@
 namespace heed::text {
 namespace {
 
-constexpr int kSampledRows = 200;
-
 struct Progress {
   Row row;
   bool complete = false;
@@ -30,13 +28,12 @@ void end_row(int /*terminator*/, void* progress) {
 }
 
 // How many of the first rows share the commonest number of fields above one.
-int regular_rows(const std::string& path, char delimiter) {
+int regular_rows(LineReader lines, char delimiter) {
   std::map<std::size_t, int> rows_by_width;
   int rows = 0;
   int most = 0;
-  LineReader lines(path);
   try {
-    read_csv(lines, delimiter, [&](const Row& row) {
+    read_csv(std::move(lines), delimiter, [&](const Row& row) {
       if (row.fields.size() > 1) most = std::max(most, ++rows_by_width[row.fields.size()]);
       return ++rows < kSampledRows;
     });
@@ -49,7 +46,7 @@ int regular_rows(const std::string& path, char delimiter) {
 
 }  // namespace
 
-void read_csv(LineReader& lines, char delimiter, const std::function<bool(Row)>& visit) {
+void read_csv(LineReader lines, char delimiter, const VisitRow& visit) {
   csv_parser parser{};
   csv_init(&parser, CSV_STRICT | CSV_REPALL_NL);
   const std::unique_ptr<csv_parser, void (*)(csv_parser*)> release(&parser, csv_free);
@@ -67,7 +64,7 @@ void read_csv(LineReader& lines, char delimiter, const std::function<bool(Row)>&
       if (progress.row.line != lines.number()) break;
       throw UserError(lines.where() +
                       ": a stray quote; in CSV a field that holds a quote is itself quoted, with "
-                      "its own quotes doubled (if this is not CSV, see --delimiter)");
+                      "its own quotes doubled (if this is not CSV, see --delimiter or --quotes)");
     }
     if (row_bytes > kMaxLineBytes) break;
     if (!progress.complete) continue;
@@ -80,16 +77,44 @@ void read_csv(LineReader& lines, char delimiter, const std::function<bool(Row)>&
   }
 }
 
-char csv_delimiter(const std::string& path) {
-  const int commas = regular_rows(path, ',');
-  const int semicolons = regular_rows(path, ';');
+char csv_delimiter(const File& file, const std::string& encoding) {
+  const int commas = regular_rows({file, encoding}, ',');
+  const int semicolons = regular_rows({file, encoding}, ';');
   if (commas == semicolons && commas > 0) {
     throw UserError(fmt::format(
         "{} reads equally well with commas and with semicolons; choose with --delimiter comma or "
         "--delimiter semicolon",
-        path));
+        file.path()));
   }
   return semicolons > std::max(commas, 0) ? ';' : ',';
+}
+
+bool is_quoted_tsv(const File& file, const std::string& encoding) {
+  std::int64_t first_quote = 0;
+  bool all_rows_quote = true;  // As R writes them.
+  for (LineReader lines(file, encoding); const auto line = lines.next();) {
+    const bool quotes = line->find('"') != std::string::npos;
+    if (quotes && first_quote == 0) first_quote = lines.number();
+    all_rows_quote = all_rows_quote && (quotes || line->empty());
+    if (first_quote != 0 && (!all_rows_quote || lines.number() > kSampledRows)) break;
+  }
+  if (first_quote == 0) return false;
+
+  bool doubled = false;
+  try {
+    read_csv({file, encoding}, '\t', [&](const Row& row) {
+      for (const std::string& field : row.fields) doubled |= field.find('"') != std::string::npos;
+      return true;
+    });
+  } catch (const UserError&) {
+    // No spreadsheet wrote this quote. Any other fault is met again when reading.
+    return false;
+  }
+  if (doubled || all_rows_quote) return true;
+  throw UserError(fmt::format(
+      "{}:{}: every quote in the file is at an end of a field; if a spreadsheet added them, give "
+      "--quotes yes, and if they are part of the text, --quotes no",
+      file.path(), first_quote));
 }
 
 }  // namespace heed::text

@@ -1,24 +1,19 @@
-// Reads CSV strictly, and tells commas from semicolons.
+// Reads CSV strictly, tells commas from semicolons, and tells whether TSV is quoted.
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <string>
-#include <vector>
-
 #include "runtime/text/lines.h"
+#include "runtime/text/source.h"
 
 namespace heed::text {
 
-struct Row {
-  std::int64_t line = 0;  // Where it starts.
-  std::vector<std::string> fields;
-};
-
-// Visits rows until `visit` returns false. Throws UserError for a stray or unclosed quote.
-void read_csv(LineReader& lines, char delimiter, const std::function<bool(Row)>& visit);
+// Throws UserError for a stray or unclosed quote.
+void read_csv(LineReader lines, char delimiter, const VisitRow& visit);
 
 // The one that cuts the first rows into equal numbers of fields. Throws UserError if both do.
-char csv_delimiter(const std::string& path);
+char csv_delimiter(const File& file, const std::string& encoding);
+
+// Whether a spreadsheet has quoted the fields. Throws UserError if the quotes could be either that
+// or the text's own.
+bool is_quoted_tsv(const File& file, const std::string& encoding);
 
 }  // namespace heed::text

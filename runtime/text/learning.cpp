@@ -1,5 +1,7 @@
 // Learns a vocabulary from counts. SentencePiece too is trained on counts of words, which bounds
 // its memory and time whatever the corpus.
+#include "runtime/text/learning.h"
+
 #include <fmt/core.h>
 #include <sentencepiece_trainer.h>
 
@@ -9,7 +11,6 @@
 #include <unordered_set>
 
 #include "ir/error.h"
-#include "runtime/text/tokeniser.h"
 #include "runtime/text/unicode.h"
 
 namespace heed::text {
@@ -17,6 +18,10 @@ namespace {
 
 // In text without spaces nearly every "word" is new, so learning subwords needs a bound.
 constexpr std::size_t kMaxSubwordSampleBytes = std::size_t{16} << 20;
+
+// Such text is counted in parts of this many characters, since SentencePiece passes over a word of
+// more than 4,192 bytes.
+constexpr std::size_t kLongestWord = 32;
 
 constexpr std::int64_t kDefaultSize = 8000;
 constexpr std::int64_t kCharactersPerMerge = 100;  // Fewer would leave tokens too rare to learn.
@@ -29,7 +34,8 @@ class WordIterator : public sentencepiece::SentenceIterator {
   bool done() const override { return next_ > words_.size(); }
   void Next() override {
     if (next_ < words_.size()) {
-      line_ = fmt::format("{}{}\t{}", kSpaceMark, words_[next_].first, words_[next_].second);
+      const auto& [word, count] = words_[next_];
+      line_ = fmt::format("{}\t{}", replace_all(word, " ", kSpaceMark), count);
     }
     ++next_;
   }
@@ -42,15 +48,46 @@ class WordIterator : public sentencepiece::SentenceIterator {
   std::string line_;
 };
 
+// A word comes with the spaces before it. No subword holds a tab, which stays a byte.
+template <class Visit>
+void for_each_spaced_word(std::string_view text, const Visit& visit) {
+  while (!text.empty()) {
+    std::string_view rest = text;
+    bool in_word = false;
+    for (std::size_t length = 0; length < kLongestWord && !rest.empty(); ++length) {
+      if (rest[0] == '\t' || (rest[0] == ' ' && in_word)) break;
+      in_word = take_character(rest) != ' ';
+    }
+    if (rest.size() < text.size()) visit(text.substr(0, text.size() - rest.size()));
+    text = rest.substr(rest.starts_with('\t') ? 1 : 0);
+  }
+}
+
+// Adds the labels that are new. Of those that differ only in case, the first is kept.
+void add_labels(const Counts& ranked, std::optional<bool> fold, std::vector<std::string>& labels) {
+  StringMap<std::string> spellings;
+  for (const std::string& label : labels) spellings.emplace(fold_case(label), label);
+  for (const auto& [label, count] : ranked) {
+    const auto [first, is_new] = spellings.emplace(fold_case(label), label);
+    if (!is_new && !fold) {
+      throw UserError(fmt::format(
+          "the labels `{:.40}` and `{:.40}` differ only in case; give --label-case fold to make "
+          "them one, or --label-case keep",
+          first->second, label));
+    }
+    if (is_new || !*fold) labels.push_back(label);
+  }
+}
+
 }  // namespace
 
 Subwords Subwords::learn(const Counts& words, std::int64_t size) {
-  std::unordered_set<std::string_view> alphabet{kSpaceMark};
+  std::unordered_set<std::string_view> alphabet{" "};
   std::int64_t total = 0;
   for (const auto& [word, count] : words) {
     const std::vector<std::string_view> letters = characters(word);
     alphabet.insert(letters.begin(), letters.end());
-    total += std::ssize(letters) * count;
+    total += (std::ssize(letters) - (word.starts_with(' ') ? 1 : 0)) * count;
   }
   const std::int64_t least = kFixedTokens + std::ssize(alphabet);
   if (size == 0)
@@ -66,7 +103,8 @@ Subwords Subwords::learn(const Counts& words, std::int64_t size) {
       {"normalization_rule_name", "identity"},
       {"add_dummy_prefix", "false"},
       {"remove_extra_whitespaces", "false"},
-      {"num_threads", "1"},  // The vocabulary depends on it.
+      {"allow_whitespace_only_pieces", "true"},  // For indentation.
+      {"num_threads", "1"},                      // The vocabulary depends on it.
       {"pad_id", std::to_string(kPadding)},
       {"unk_id", std::to_string(kUnknown)},
       {"bos_id", std::to_string(kStart)},
@@ -89,37 +127,50 @@ Subwords Subwords::learn(const Counts& words, std::int64_t size) {
                               status.message()));
 }
 
-void TokenCounter::add(std::string_view text) {
-  for (const std::string_view token : cut(unit_, text)) {
-    if (const auto found = positions_.find(token); found != positions_.end()) {
-      ++counts_[found->second].second;
-    } else if (unit_ != Unit::Subword || bytes_ < kMaxSubwordSampleBytes) {
-      positions_.emplace(token, counts_.size());
-      counts_.emplace_back(token, 1);
-      bytes_ += token.size();
-    }
+void TokenCounter::count(std::string_view token) {
+  if (const auto found = positions_.find(token); found != positions_.end()) {
+    ++counts_[found->second].second;
+  } else if (unit_ != Unit::Subword || bytes_ < kMaxSubwordSampleBytes) {
+    positions_.emplace(token, counts_.size());
+    counts_.emplace_back(token, 1);
+    bytes_ += token.size();
   }
 }
 
-Tokeniser TokenCounter::learn(std::int64_t min_count, std::int64_t size) const {
+void TokenCounter::add(std::string_view text) {
+  const std::string tidied = tidy(unit_, base_ ? base_->spaces() : Spaces::Kept, text);
+  if (unit_ == Unit::Subword)
+    return for_each_spaced_word(" " + tidied, [this](std::string_view word) { count(word); });
+  for (const std::string_view token : cut(unit_, tidied)) count(token);
+}
+
+Tokeniser TokenCounter::learn(const VocabularyOptions& options) const {
   if (counts_.empty())
     throw UserError(
         "every example was skipped, so there is nothing to train on; is a column or a file empty?");
-  if (unit_ == Unit::Subword) return Tokeniser(Subwords::learn(counts_, size));
+  if (unit_ == Unit::Subword) return Tokeniser(Subwords::learn(counts_, options.size));
   Counts ranked = counts_;
   std::ranges::stable_sort(ranked, std::greater<>(), &Counts::value_type::second);
-  const bool open = has_special_ids(unit_);
   std::vector<std::string> tokens;
-  if (open) tokens = {"<pad>", "<unk>", "<s>", "</s>"};
+  if (base_) {
+    tokens = base_->tokens();
+    std::erase_if(ranked, [&](const auto& entry) { return base_->has(entry.first); });
+  }
+  if (!has_special_ids(unit_)) {
+    add_labels(ranked, options.fold_labels, tokens);
+    return {unit_, std::move(tokens)};
+  }
+  if (!base_) tokens.assign(kSpecialTokens.begin(), kSpecialTokens.end());
   for (auto& [token, count] : ranked) {
-    if (open && (count < min_count || std::ssize(tokens) == size)) break;
+    if (count < options.min_count || (options.size > 0 && std::ssize(tokens) >= options.size))
+      break;
     tokens.push_back(std::move(token));
   }
-  if (open && tokens.size() == kSpecialIds) {
-    throw UserError(
-        fmt::format("no {} occurs {} times or more; lower --min-count", name(unit_), min_count));
+  if (tokens.size() == kSpecialIds) {
+    throw UserError(fmt::format("no {} occurs {} times or more; lower --min-count", name(unit_),
+                                options.min_count));
   }
-  return {unit_, std::move(tokens)};
+  return {unit_, std::move(tokens), base_ ? base_->spaces() : Spaces::Kept};
 }
 
 }  // namespace heed::text

@@ -1,15 +1,10 @@
-// Reads lines through zlib, which passes plain files through unchanged.
+// Cuts decoded text into lines.
 #include "runtime/text/lines.h"
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -18,25 +13,34 @@
 
 namespace heed::text {
 
-LineReader::LineReader(const std::string& path)
-    : name_(path), file_(gzopen(path.c_str(), "rbe"), gzclose) {
-  if (!file_) throw UserError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+void require_text(std::string_view text, const std::function<std::string()>& where) {
+  if (is_text(text)) return;
+  throw UserError(
+      fmt::format("{}: {} is not valid UTF-8 text; name the file's encoding, as in --encoding {}",
+                  where(), is_utf8(text) ? "a NUL byte, as in UTF-16 or a binary file," : "this",
+                  is_utf8(text) ? "utf-16le" : "windows-1252"));
 }
 
-LineReader::LineReader(int descriptor, std::string name, Warn warn)
-    : name_(std::move(name)), descriptor_(descriptor), warn_(std::move(warn)) {}
+LineReader::LineReader(const File& file, const std::string& encoding)
+    : name_(file.path()), read_(decode(file.open(), encoding)) {}
+
+LineReader::LineReader(int descriptor, const std::string& name, const std::string& encoding)
+    : name_(name),
+      read_(decode(read_descriptor(descriptor, name), encoding)),
+      descriptor_(descriptor) {}
 
 std::string LineReader::where() const { return fmt::format("{}:{}", name_, number_); }
 
 bool LineReader::has_line() {
   end_ = std::min(buffer_.find('\n', end_), buffer_.size());
   if (end_ - begin_ > kMaxLineBytes) {
-    if (!warn_) {
+    if (is_file()) {
       throw UserError(fmt::format("{}:{}: the line is longer than the limit of {} MiB", name_,
                                   number_ + 1, kMaxLineBytes >> 20));
     }
-    buffer_.erase(begin_ + kMaxLineBytes, end_ - begin_ - kMaxLineBytes);
-    end_ = begin_ + kMaxLineBytes;
+    const std::size_t kept = begin_ + kMaxLineBytes + 1;
+    buffer_.erase(kept, end_ - kept);
+    end_ = kept;
   }
   return end_ < buffer_.size() || exhausted_;
 }
@@ -44,24 +48,13 @@ bool LineReader::has_line() {
 void LineReader::fill() {
   buffer_.erase(0, begin_);
   end_ -= std::exchange(begin_, 0);
-  std::array<char, 1 << 16> block;
-  const std::int64_t count = file_ ? gzread(file_.get(), block.data(), block.size())
-                                   : read(descriptor_, block.data(), block.size());
-  int status = count < 0 ? Z_ERRNO : Z_OK;
-  if (file_) gzerror(file_.get(), &status);
-  if (status != Z_OK) {
-    throw UserError(fmt::format(
-        "cannot read {}: {}", name_,
-        status == Z_ERRNO ? std::strerror(errno) : "its gzip data is truncated or damaged"));
-  }
-  buffer_.append(block.data(), count);
-  exhausted_ = count == 0;
+  exhausted_ = !read_(buffer_);
 }
 
 bool LineReader::ready() {
   pollfd input{descriptor_, POLLIN, 0};
   while (!has_line()) {
-    if (!file_ && poll(&input, 1, 0) <= 0) return false;
+    if (!is_file() && poll(&input, 1, 0) <= 0) return false;
     fill();
   }
   return true;
@@ -74,18 +67,11 @@ std::optional<std::string> LineReader::next() {
   begin_ = end_ = std::min(end_ + 1, buffer_.size());
   ++number_;
 
+  if (line.size() > kMaxLineBytes) return std::string(line);
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   if (line.ends_with('\r')) line.remove_suffix(1);
-  if (warn_ && line.find('\r') != line.npos) warn_(where() + ": a lone CR is read as a space");
-  // NUL is valid UTF-8, but only UTF-16 and binary files hold it.
-  if (is_utf8(line) && line.find('\0') == line.npos) return to_nfc(line);
-  const std::string message =
-      where() + (is_utf8(line)
-                     ? ": a NUL byte, as in UTF-16 or a binary file, is not valid UTF-8 text"
-                     : ": this is not valid UTF-8 text");
-  if (!warn_) throw UserError(message + "; save the file as UTF-8, or convert it with iconv");
-  warn_(message);
-  return to_nfc(repair(line));
+  if (is_file()) require_text(line, [this] { return where(); });
+  return std::string(line);
 }
 
 }  // namespace heed::text

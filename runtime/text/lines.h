@@ -1,27 +1,27 @@
-// Reads the lines of a file, plain or gzipped, or of a pipe.
+// Reads the lines of a file or of a pipe.
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 
-struct gzFile_s;
+#include "runtime/text/encoding.h"
 
 namespace heed::text {
 
 inline constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20;
 
-using Warn = std::function<void(const std::string& message)>;
+// Throws UserError, which starts with `where`, unless this is UTF-8 text.
+void require_text(std::string_view text, const std::function<std::string()>& where);
 
-// Only LF ends a line. Lines come in NFC, without a byte-order mark or a final CR.
+// Only LF ends a line. Lines come in UTF-8, without a byte-order mark or a final CR.
 class LineReader {
  public:
-  // Reading throws UserError, naming the line, if it is too long or not UTF-8 text.
-  explicit LineReader(const std::string& path);
-  // Waits for no more than it must, cuts long lines, and repairs invalid bytes with a warning.
-  LineReader(int descriptor, std::string name, Warn warn);
+  // Reading throws UserError, naming the line, if it is too long or not text.
+  LineReader(const File& file, const std::string& encoding);
+  // Waits for no more than it must. It leaves faults for its caller to find: invalid bytes stay,
+  // and a line that is too long is cut to one byte over the limit.
+  LineReader(int descriptor, const std::string& name, const std::string& encoding);
 
   std::optional<std::string> next();
   // Whether `next` would return without waiting for a writer.
@@ -34,13 +34,13 @@ class LineReader {
   std::string where() const;
 
  private:
+  bool is_file() const { return descriptor_ < 0; }
   bool has_line();
   void fill();
 
   std::string name_;
-  std::shared_ptr<gzFile_s> file_;
+  ReadText read_;
   int descriptor_ = -1;
-  Warn warn_;
   std::string buffer_;
   std::size_t begin_ = 0;  // Of the next line.
   std::size_t end_ = 0;    // No LF lies in [begin_, end_).

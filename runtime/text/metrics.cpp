@@ -1,9 +1,10 @@
-// BLEU (Papineni et al., 2002) with exponential smoothing, and chrF (Popović, 2015) with beta 2.
+// BLEU (Papineni et al., 2002) with exponential smoothing, chrF (Popović, 2015) with beta 2, and
+// Levenshtein's distance.
 #include "runtime/text/metrics.h"
 
 #include <algorithm>
 #include <cmath>
-#include <span>
+#include <numeric>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -13,97 +14,117 @@
 namespace heed::text {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_stop(char c) { return c == '.' || c == ','; }
+// Views of one string, so that an n-gram is a view too.
+using Tokens = std::vector<std::string_view>;
+using Grams = std::unordered_map<std::string_view, std::int64_t>;
 
-// The characters that sacreBLEU's zh sets apart, which take in the symbols from U+2001 on.
-bool stands_alone_in_chinese(char32_t c) {
-  constexpr std::array<std::pair<char32_t, char32_t>, 13> kRanges{{
-      {0x2001, 0x2a6d},
-      {0x2e80, 0x2fdf},
-      {0x2ff0, 0x303f},
-      {0x3100, 0x312f},
-      {0x31a0, 0x31ef},
-      {0x3200, 0x4db5},
-      {0x4e00, 0x9fbb},
-      {0xf900, 0xfa2d},
-      {0xfa30, 0xfa6a},
-      {0xfa70, 0xfad9},
-      {0xfe10, 0xfe1f},
-      {0xfe30, 0xfe4f},
-      {0xff00, 0xffef},
-  }};
-  return std::ranges::any_of(kRanges,
-                             [&](auto range) { return range.first <= c && c <= range.second; });
+double ratio(std::int64_t part, std::int64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
-bool is_symbol(char32_t c) {
-  return std::u32string_view(UR"(!"#$%&()*+/:;<=>?@[\]^_`{|}~)").find(c) != std::u32string::npos;
+Grams grams(const Tokens& tokens, std::size_t n) {
+  Grams counts;
+  for (std::size_t i = 0; i + n <= tokens.size(); ++i)
+    ++counts[{tokens[i].begin(), tokens[i + n - 1].end()}];
+  return counts;
 }
 
-std::string set_apart(std::string_view text, bool (*alone)(char32_t)) {
-  std::string result;
-  while (!text.empty()) {
-    const auto* begin = text.begin();
-    const char* gap = alone(take_character(text)) ? " " : "";
-    result.append(gap).append(begin, text.begin()).append(gap);
-  }
-  return result;
-}
-
-// Finds pairs of neighbours from left to right, never overlapping, and puts spaces round one of
-// each pair: the first or the second.
-std::string separate(std::string_view text, bool (*matches)(char, char), bool first) {
-  std::string result;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (i + 1 == text.size() || !matches(text[i], text[i + 1])) {
-      result += text[i];
-    } else {
-      result += {first ? ' ' : text[i], first ? text[i] : ' ', first ? ' ' : text[i + 1],
-                 first ? text[i + 1] : ' '};
-      ++i;
+// An n-gram matches as often as any one reference has it. The reference that is closest in length,
+// or the shorter of two, gives the counts for references.
+void count_overlaps(const Tokens& output, std::span<const Tokens> references,
+                    std::span<Overlap> orders) {
+  const Tokens& closest = *std::ranges::min_element(references, {}, [&](const Tokens& each) {
+    return std::pair(std::abs(std::ssize(each) - std::ssize(output)), each.size());
+  });
+  for (std::int64_t n = 1; n <= std::ssize(orders); ++n) {
+    Grams allowed = grams(references[0], n);
+    for (const Tokens& reference : references.subspan(1)) {
+      for (const auto& [gram, count] : grams(reference, n))
+        allowed[gram] = std::max(allowed[gram], count);
+    }
+    Overlap& overlap = orders[n - 1] = {};
+    overlap.reference = std::max<std::int64_t>(std::ssize(closest) - n + 1, 0);
+    for (const auto& [gram, count] : grams(output, n)) {
+      overlap.output += count;
+      overlap.matched += std::min(count, allowed[gram]);
     }
   }
-  return result;
 }
 
-// Stops and commas stay within numbers, and hyphens within words.
-std::string separate_punctuation(std::string_view text) {
-  std::string result = set_apart(text, is_symbol);
-  result = separate(result, [](char a, char b) { return !is_digit(a) && is_stop(b); }, false);
-  result = separate(result, [](char a, char b) { return is_stop(a) && !is_digit(b); }, true);
-  return separate(result, [](char a, char b) { return is_digit(a) && b == '-'; }, false);
+void count_word_overlaps(std::string_view output, std::span<const Reference> references,
+                         BleuTokens kind, std::span<Overlap> orders) {
+  std::vector<std::string> texts;
+  for (const Reference& reference : references)
+    texts.push_back(bleu_tokens(reference.written, kind));
+  std::vector<Tokens> tokens(texts.size());
+  std::ranges::transform(texts, tokens.begin(), words);
+  count_overlaps(words(bleu_tokens(output, kind)), tokens, orders);
 }
 
-std::string without_markup(std::string text) {
-  for (const auto& [from, to] : {std::pair{"<skipped>", ""},
-                                 {"&quot;", "\""},
-                                 {"&amp;", "&"},
-                                 {"&lt;", "<"},
-                                 {"&gt;", ">"}}) {
-    text = replace_all(std::move(text), from, to);
+double f_score(std::span<const Overlap> overlaps) {
+  double precision = 0;
+  double recall = 0;
+  int orders = 0;
+  for (const Overlap& order : overlaps) {
+    if (order.output == 0 || order.reference == 0) continue;
+    precision += ratio(order.matched, order.output);
+    recall += ratio(order.matched, order.reference);
+    ++orders;
   }
-  return text;
+  constexpr double kBetaSquared = 4;
+  if (precision == 0) return 0;
+  return 100 * (1 + kBetaSquared) * precision * recall / (kBetaSquared * precision + recall) /
+         orders;
 }
 
-// The tokens of each list are views of one string, so an n-gram is a view too.
-void count_overlaps(const std::vector<std::string_view>& output,
-                    const std::vector<std::string_view>& reference, std::span<Overlap> orders) {
-  for (std::size_t n = 1; n <= orders.size(); ++n) {
-    const auto gram = [n](const std::vector<std::string_view>& tokens, std::size_t i) {
-      return std::string_view(tokens[i].begin(), tokens[i + n - 1].end());
-    };
-    Overlap& overlap = orders[n - 1];
-    std::unordered_map<std::string_view, std::int64_t> unmatched;
-    for (std::size_t i = 0; i + n <= reference.size(); ++i) {
-      ++overlap.reference;
-      ++unmatched[gram(reference, i)];
+// With the reference that scores best.
+void count_character_overlaps(std::string_view output, std::span<const Reference> references,
+                              std::span<Overlap> best) {
+  const auto unspaced = [](std::string_view text) { return replace_all(squeeze(text), " ", ""); };
+  std::vector<Overlap> orders(best.size());
+  for (const Reference& reference : references) {
+    count_overlaps(characters(unspaced(output)),
+                   std::array{characters(unspaced(reference.written))}, orders);
+    // chrF does not charge for n-grams of an order that the reference is too short to have.
+    for (Overlap& order : orders) {
+      if (order.reference == 0) order.output = 0;
     }
-    for (std::size_t i = 0; i + n <= output.size(); ++i) {
-      ++overlap.output;
-      if (unmatched[gram(output, i)]-- > 0) ++overlap.matched;
+    if (&reference == references.data() || f_score(orders) > f_score(best))
+      std::ranges::copy(orders, best.begin());
+  }
+}
+
+template <class Sequence>
+std::int64_t edit_distance(const Sequence& a, const Sequence& b) {
+  std::vector<std::int32_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const auto& token : a) {
+    std::int32_t diagonal = row[0]++;
+    for (std::size_t j = 0; j < b.size(); ++j) {
+      const std::int32_t replaced = diagonal + (token == b[j] ? 0 : 1);
+      diagonal = row[j + 1];
+      row[j + 1] = std::min({replaced, diagonal + 1, row[j] + 1});
     }
   }
+  return row.back();
+}
+
+std::u32string code_points(std::string_view text) {
+  std::u32string codes;
+  while (!text.empty()) codes += take_character(text);
+  return codes;
+}
+
+template <class Cut>
+Share fewest_edits(std::string_view output, std::span<const Reference> references, const Cut& cut) {
+  Share best;
+  for (const Reference& reference : references) {
+    if (reference.spelt.empty() && &reference != references.data()) continue;
+    const auto wanted = cut(reference.spelt);
+    const Share edits{edit_distance(cut(output), wanted), std::ssize(wanted)};
+    if (&reference == references.data() || edits.part < best.part) best = edits;
+  }
+  return best;
 }
 
 void add_overlaps(std::span<Overlap> totals, std::span<const Overlap> more) {
@@ -114,51 +135,33 @@ void add_overlaps(std::span<Overlap> totals, std::span<const Overlap> more) {
   }
 }
 
-double ratio(std::int64_t part, std::int64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
-}
-
 }  // namespace
 
-std::string bleu_tokens(std::string_view text, BleuTokens kind) {
-  std::string line = squeeze(text);
-  switch (kind) {
-    case BleuTokens::Standard:
-      return squeeze(separate_punctuation(" " + without_markup(line) + " "));
-    case BleuTokens::Char:
-      return squeeze(set_apart(line, [](char32_t) { return true; }));
-    case BleuTokens::Chinese:
-      return squeeze(separate_punctuation(set_apart(line, stands_alone_in_chinese)));
-    case BleuTokens::None:
-      break;
-  }
-  return line;
-}
+double Share::percent() const { return 100 * ratio(part, whole); }
 
-Metrics::Metrics(std::string_view output, std::string_view reference, BleuTokens kind) : lines_(1) {
-  count_overlaps(words(bleu_tokens(output, kind)), words(bleu_tokens(reference, kind)), words_);
-  count_overlaps(characters(replace_all(squeeze(output), " ", "")),
-                 characters(replace_all(squeeze(reference), " ", "")), characters_);
-  // chrF does not charge for n-grams of an order that the reference is too short to have.
-  for (Overlap& order : characters_) {
-    if (order.reference == 0) order.output = 0;
-  }
-  const std::vector<std::string_view> got = words(output);
-  const std::vector<std::string_view> wanted = words(reference);
-  exact_ = got == wanted ? 1 : 0;
-  positions_ = std::ssize(wanted);
+Metrics::Metrics(std::string_view output, std::span<const Reference> references, BleuTokens kind) {
+  count_word_overlaps(output, references, kind, words_);
+  count_character_overlaps(output, references, characters_);
+  const std::string normal = to_nfc(output);
+  word_edits_ = fewest_edits(normal, references, words);
+  character_edits_ = fewest_edits(normal, references, code_points);
+  exact_ = {character_edits_.part == 0 ? 1 : 0, 1};
+  const Tokens got = words(normal);
+  const Tokens wanted = words(references[0].spelt);
+  positions_.whole = std::ssize(wanted);
   for (std::size_t i = 0; i < std::min(got.size(), wanted.size()); ++i) {
-    if (got[i] == wanted[i]) ++right_positions_;
+    if (got[i] == wanted[i]) ++positions_.part;
   }
 }
 
 Metrics& Metrics::operator+=(const Metrics& other) {
   add_overlaps(words_, other.words_);
   add_overlaps(characters_, other.characters_);
-  lines_ += other.lines_;
-  exact_ += other.exact_;
-  positions_ += other.positions_;
-  right_positions_ += other.right_positions_;
+  for (const auto share : {&Metrics::exact_, &Metrics::positions_, &Metrics::word_edits_,
+                           &Metrics::character_edits_}) {
+    (this->*share).part += (other.*share).part;
+    (this->*share).whole += (other.*share).whole;
+  }
   return *this;
 }
 
@@ -175,24 +178,6 @@ double Metrics::bleu() const {
   return 100 * brevity * std::pow(product, 1.0 / static_cast<double>(words_.size()));
 }
 
-double Metrics::chrf() const {
-  double precision = 0;
-  double recall = 0;
-  int orders = 0;
-  for (const Overlap& order : characters_) {
-    if (order.output == 0 || order.reference == 0) continue;
-    precision += ratio(order.matched, order.output);
-    recall += ratio(order.matched, order.reference);
-    ++orders;
-  }
-  constexpr double kBetaSquared = 4;
-  if (precision == 0) return 0;
-  return 100 * (1 + kBetaSquared) * precision * recall / (kBetaSquared * precision + recall) /
-         orders;
-}
-
-double Metrics::exact_match() const { return 100 * ratio(exact_, lines_); }
-
-double Metrics::word_accuracy() const { return 100 * ratio(right_positions_, positions_); }
+double Metrics::chrf() const { return f_score(characters_); }
 
 }  // namespace heed::text

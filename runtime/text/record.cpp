@@ -1,30 +1,32 @@
 // One record's fields, from a line of text.
+#include "runtime/text/record.h"
+
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "runtime/text/lines.h"
-#include "runtime/text/records.h"
 #include "runtime/text/unicode.h"
 
 namespace heed::text {
 
-Record checked(Record record) {
-  if (record.fault.empty() && std::ranges::any_of(record.fields, &std::string::empty)) {
-    record.fault = "an empty side";
-  }
+Record checked(Record record, std::size_t width) {
+  if (record.fault.empty() && std::ranges::any_of(std::span(record.fields).first(width), is_blank))
+    record.fault = kEmptySide;
   return record;
 }
 
-std::string normalised(std::string_view line) {
+Record parse_record(std::string_view line, std::size_t width) {
+  if (line.size() > kMaxLineBytes)
+    return {{0, Strings(width)}, fmt::format("more than {} MiB", kMaxLineBytes >> 20)};
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  return to_nfc(repair(line.substr(0, kMaxLineBytes)));
-}
-
-Record parse_record(const std::string& line, std::size_t width) {
-  Record record{{0, width == 1 ? std::vector{line} : split(line, '\t')}};
+  const std::string text = is_utf8(line) ? std::string(line) : repair(line);
+  const char separator = text.find('\x1f') == text.npos ? '\t' : '\x1f';
+  Record record{{0, width == 1 ? Strings{text} : split(text, separator)}};
   record.fields.resize(width);
-  for (std::string& field : record.fields) field = squeeze(field);
-  return checked(std::move(record));
+  return checked(std::move(record), width);
 }
 
 }  // namespace heed::text

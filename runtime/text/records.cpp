@@ -1,45 +1,43 @@
-// Pairs the lines of files, or picks the columns of a table.
+// Chooses a reader for the files' format, and picks each record's fields from its rows.
 #include "runtime/text/records.h"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <charconv>
+#include <cctype>
 #include <filesystem>
 #include <optional>
 #include <utility>
 
 #include "ir/error.h"
+#include "runtime/text/conll.h"
+#include "runtime/text/csv.h"
+#include "runtime/text/json_lines.h"
+#include "runtime/text/passages.h"
 #include "runtime/text/unicode.h"
 
 namespace heed::text {
 namespace {
 
-using Visit = std::function<void(const Record&)>;
+// A passage is what is held out, or not. This gives it from about 4 windows, of subwords, to 16.
+constexpr std::size_t kPassageBytesPerToken = 16;
 
-constexpr int kRowsAboveHeader = 10;  // Room for a title and notes.
+// Python hands over examples in such files, so that a field may hold a line break.
+bool holds_json_strings(const File& file) { return file.extension() == ".json-strings"; }
 
-bool is_blank(const std::vector<std::string>& fields) {
-  return std::ranges::all_of(fields, &std::string::empty);
-}
-
-bool has_extension(std::filesystem::path path, const char* extension) {
-  if (strcasecmp(path.extension().c_str(), ".gz") == 0) path = path.stem();
-  return strcasecmp(path.extension().c_str(), extension) == 0;
-}
+bool all_blank(const Strings& fields) { return std::ranges::all_of(fields, is_blank); }
 
 // A lone CR never ends a line, so such a file would be misread as one record.
-void refuse_cr_endings(const std::string& path) {
-  LineReader lines(path);
+void refuse_cr_endings(LineReader lines) {
   const std::optional<std::string> first = lines.next();
   if (first && std::ranges::count(*first, '\r') > 1 && !lines.next()) {
-    throw UserError(fmt::format("{}: its lines end in CR alone; save it with LF or CRLF", path));
+    throw UserError(
+        fmt::format("{}: its lines end in CR alone; save it with LF or CRLF", lines.name()));
   }
 }
 
 [[noreturn]] void refuse_line_counts(std::vector<LineReader>& files) {
-  std::vector<std::string> counts;
+  Strings counts;
   for (LineReader& file : files) {
     while (file.next()) continue;
     counts.push_back(fmt::format("{} has {} lines", file.name(), file.number()));
@@ -47,152 +45,167 @@ void refuse_cr_endings(const std::string& path) {
   throw UserError(fmt::format("the files are not aligned: {}", fmt::join(counts, ", but ")));
 }
 
-void read_aligned(const std::vector<std::string>& paths, const Visit& visit) {
-  std::vector<LineReader> files(paths.begin(), paths.end());
-  for (std::int64_t line = 1;; ++line) {
-    Record record{{line}};
-    std::size_t ended = 0;
-    for (LineReader& file : files) {
-      const std::optional<std::string> text = file.next();
-      ended += text ? 0 : 1;
-      record.fields.push_back(text ? squeeze(*text) : "");
-    }
-    if (ended == files.size()) return;
-    if (ended > 0 && !is_blank(record.fields)) refuse_line_counts(files);
-    visit(checked(std::move(record)));
+bool has_comma_between_digits(std::string_view text) {
+  const auto is_digit = [](unsigned char c) { return std::isdigit(c) != 0; };
+  for (std::size_t at = 1; at + 1 < text.size(); ++at) {
+    if (text[at] == ',' && is_digit(text[at - 1]) && is_digit(text[at + 1])) return true;
   }
-}
-
-// Turns a table's rows into records.
-class Table {
- public:
-  Table(const Source& source, std::size_t width, bool quoted)
-      : path_(source.paths[0]),
-        names_(source.columns),
-        quoted_(quoted),
-        even_(quoted || source.columns.empty()) {
-    for (std::size_t i = 1; names_.size() < width; ++i) names_.push_back(std::to_string(i));
-    find_columns({});
-  }
-
-  void add(Row row, const Visit& visit) {
-    for (std::string& field : row.fields) field = squeeze(field);
-    if (is_blank(row.fields)) {
-      if (!columns_.empty()) visit(checked({{row.line, std::vector<std::string>(names_.size())}}));
-      return;
-    }
-    if (rows_++ == 0) first_ = row;
-    if (columns_.empty()) {
-      find_columns(row.fields);
-      if (!columns_.empty()) width_ = row.fields.size();
-      if (columns_.empty() && rows_ > kRowsAboveHeader) finish();
-      return;
-    }
-    Record record{{row.line}};
-    if (row.fields.size() <= std::ranges::max(columns_)) {
-      record.fault = "too few columns";
-      row.fields.resize(std::ranges::max(columns_) + 1);
-    } else if (width_ == 0) {
-      width_ = row.fields.size();
-    } else if (even_ && row.fields.size() > width_ && !row.fields.back().empty()) {
-      // The mark of a delimiter within a sentence, which shifts the later fields.
-      record.fault = "more columns than the first row";
-    }
-    for (const std::size_t column : columns_) record.fields.push_back(row.fields[column]);
-    visit(checked(std::move(record)));
-  }
-
-  void finish() const {
-    if (rows_ == 0 || width_ > 0) return;
-    throw UserError(fmt::format(
-        "{} has no {} columns {}: its first row is `{:.200}`; see --columns and --delimiter", path_,
-        quoted_ ? "CSV" : "tab-separated", fmt::join(names_, ","),
-        fmt::format("{}", fmt::join(first_.fields, "` `"))));
-  }
-
- private:
-  void find_columns(const std::vector<std::string>& header) {
-    std::vector<std::size_t> columns;
-    for (const std::string& name : names_) {
-      std::size_t number = 0;
-      const char* end = name.data() + name.size();
-      if (std::from_chars(name.data(), end, number).ptr != end) {
-        const std::string wanted = to_nfc(squeeze(name));
-        const auto found = std::ranges::find_if(header, [&](const std::string& title) {
-          return strcasecmp(title.c_str(), wanted.c_str()) == 0;
-        });
-        if (found == header.end()) return;
-        number = found - header.begin() + 1;
-      }
-      if (number == 0 || number > kMaxColumn) {
-        throw UserError(
-            fmt::format("--columns counts from 1 to {}, so `{}` is no column", kMaxColumn, name));
-      }
-      columns.push_back(number - 1);
-    }
-    columns_ = columns;
-  }
-
-  static constexpr std::size_t kMaxColumn = 16384;
-
-  std::string path_;
-  std::vector<std::string> names_;
-  bool quoted_;
-  bool even_;                         // Whether a row may be no wider than the first.
-  std::vector<std::size_t> columns_;  // Empty until the header is found.
-  std::size_t width_ = 0;             // Of the first row that has all the columns.
-  std::int64_t rows_ = 0;
-  Row first_;
-};
-
-void read_table(const Source& source, std::size_t width, const Visit& visit) {
-  const std::string& path = source.paths[0];
-  char delimiter = source.delimiter;
-  if (delimiter == 0) delimiter = has_extension(path, ".csv") ? csv_delimiter(path) : '\t';
-  Table table(source, width, delimiter != '\t');
-  LineReader lines(path);
-  if (delimiter == '\t') {
-    while (const auto line = lines.next()) table.add({lines.number(), split(*line, '\t')}, visit);
-  } else {
-    read_csv(lines, delimiter, [&](Row row) {
-      table.add(std::move(row), visit);
-      return true;
-    });
-  }
-  table.finish();
+  return false;
 }
 
 }  // namespace
 
-void for_each_record(const Source& source, std::size_t width, const Visit& visit, Blanks blanks) {
-  const std::size_t files = source.paths.size();
-  if (files != 1 && files != width) {
+RecordReader::RecordReader(Source source, std::vector<Input> inputs, bool further)
+    : source_(std::move(source)), inputs_(std::move(inputs)) {
+  const auto suits = [&](std::size_t count) {
+    return further ? count >= inputs_.size() : count == inputs_.size();
+  };
+  const std::size_t files = source_.paths.size();
+  if (files != 1 && !suits(files)) {
     throw UserError(
         fmt::format("the model takes {} inputs, so give a file for each or one table, not {} files",
-                    width, files));
+                    inputs_.size(), files));
   }
-  if (files == 1 && !source.columns.empty() && source.columns.size() != width) {
-    throw UserError(fmt::format("the model takes {} inputs, but --columns names {}", width,
-                                source.columns.size()));
+  if (files == 1 && !source_.columns.empty() && !suits(source_.columns.size())) {
+    throw UserError(fmt::format("the model takes {} inputs, but --columns names {}", inputs_.size(),
+                                source_.columns.size()));
   }
-  for (const std::string& path : source.paths) {
-    if (std::filesystem::is_other(path)) {
+  if (source_.window > 0 && (inputs_.size() > 1 || inputs_[0].kind != Input::Kind::Text))
+    throw UserError("--window is for a model whose one input is text, such as a language model");
+  for (const std::string& path : source_.paths) {
+    if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
       throw UserError(
           fmt::format("{} is read more than once, so it must be a file, not a pipe", path));
     }
-    refuse_cr_endings(path);
+    files_.emplace_back(path);
+    if (source_.window == 0) refuse_cr_endings({files_.back(), source_.encoding});
   }
-  const bool marked_as_table = !source.columns.empty() || source.delimiter != 0 ||
-                               has_extension(source.paths[0], ".csv") ||
-                               has_extension(source.paths[0], ".tsv");
-  const Visit filter = [&](const Record& record) {
-    if (blanks == Blanks::Keep || !is_blank(record.fields)) visit(record);
-  };
-  if (files == 1 && (width > 1 || marked_as_table)) {
-    read_table(source, width, filter);
-  } else {
-    read_aligned(source.paths, filter);
+  source_.format = files > 1 || holds_json_strings(files_[0]) ? Format::Lines : find_format();
+  if (source_.format != Format::Lines) {
+    settle_columns();
+  } else if (!suits(files)) {
+    throw UserError("--format lines needs a file for each of the model's inputs");
   }
+}
+
+std::vector<std::size_t> RecordReader::columns() const {
+  std::vector<std::size_t> numbers = columns_.chosen;
+  while (numbers.size() < inputs_.size()) numbers.push_back(numbers.size());
+  for (std::size_t& number : numbers) ++number;
+  return numbers;
+}
+
+Format RecordReader::find_format() const {
+  if (source_.format) return *source_.format;
+  if (source_.delimiter != 0) return Format::Table;
+  const std::string extension = files_[0].extension();
+  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json")
+    return Format::JsonLines;
+  if (extension.starts_with(".conll")) return Format::Conll;
+  if (extension == ".csv") return Format::Table;
+  const bool tags = std::ranges::count(inputs_, Input::Kind::Tags, &Input::kind) != 0;
+  if (tags && looks_like_conll({files_[0], source_.encoding})) return Format::Conll;
+  const bool table = inputs_.size() > 1 || !source_.columns.empty() || extension == ".tsv";
+  return table ? Format::Table : Format::Lines;
+}
+
+void RecordReader::settle_columns() {
+  const File& file = files_[0];
+  const std::string& encoding = source_.encoding;
+  if (source_.format == Format::JsonLines) titles_ = json_keys({file, encoding});
+  if (source_.format == Format::Conll) titles_ = conll_titles({file, encoding});
+  if (source_.format == Format::Table) {
+    if (source_.delimiter == 0)
+      source_.delimiter = file.extension() == ".csv" ? csv_delimiter(file, encoding) : '\t';
+    if (source_.delimiter != '\t') source_.quotes = true;
+    if (!source_.quotes) source_.quotes = is_quoted_tsv(file, encoding);
+  }
+  std::vector<Row> sample;
+  read_rows([&](Row row) {
+    if (!all_blank(row.fields)) sample.push_back(std::move(row));
+    return sample.size() < kSampledRows;
+  });
+  columns_ = choose_columns(source_, inputs_, sample, titles_);
+}
+
+void RecordReader::read_aligned(const VisitRow& visit) const {
+  std::vector<LineReader> files;
+  files.reserve(files_.size());
+  for (const File& file : files_) files.emplace_back(file, source_.encoding);
+  const bool quoted = holds_json_strings(files_[0]);
+  for (std::int64_t line = 1;; ++line) {
+    Row row{line};
+    std::size_t ended = 0;
+    for (LineReader& file : files) {
+      std::optional<std::string> text = file.next();
+      ended += text ? 0 : 1;
+      row.fields.push_back(!text ? "" : quoted ? parse_json_string(*text, file) : std::move(*text));
+    }
+    if (ended == files.size()) return;
+    if (ended > 0 && !all_blank(row.fields)) refuse_line_counts(files);
+    if ((line > 1 || source_.header != true || quoted) && !visit(std::move(row))) return;
+  }
+}
+
+void RecordReader::read_rows(const VisitRow& visit) const {
+  if (source_.format == Format::Lines && source_.window > 0 && !holds_json_strings(files_[0])) {
+    return read_passages(files_[0], source_.encoding, source_.window * kPassageBytesPerToken,
+                         visit);
+  }
+  if (source_.format == Format::Lines) return read_aligned(visit);
+  LineReader lines(files_[0], source_.encoding);
+  if (source_.format == Format::JsonLines) return read_json_lines(lines, titles_, visit);
+  if (source_.format == Format::Conll) return read_conll(lines, !titles_.empty(), visit);
+  if (*source_.quotes) return read_csv(lines, source_.delimiter, visit);
+  while (const auto line = lines.next()) {
+    if (!visit({lines.number(), split(*line, source_.delimiter)})) return;
+  }
+}
+
+Record RecordReader::select(Row row) const {
+  if (source_.format == Format::Lines) return {std::move(row)};
+  Record record{{row.line}};
+  if (all_blank(row.fields)) {
+    record.fields.resize(std::max(columns_.chosen.size(), inputs_.size()));
+    return record;
+  }
+  const bool may_be_ragged = source_.delimiter == '\t' && !source_.columns.empty();
+  if (row.fields.size() <= std::ranges::max(std::span(columns_.chosen).first(inputs_.size()))) {
+    record.fault = "too few columns";
+  } else if (!may_be_ragged && row.fields.size() > columns_.width && !is_blank(row.fields.back())) {
+    // The mark of a delimiter within a sentence, which shifts the later fields.
+    record.fault = "more columns than the first row";
+  }
+  for (const std::size_t column : columns_.chosen)
+    record.fields.push_back(column < row.fields.size() ? row.fields[column] : "");
+  return record;
+}
+
+void RecordReader::read_decimal_marks(Record& record) const {
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].kind != Input::Kind::Numbers) continue;
+    std::string& field = record.fields[i];
+    if (!source_.decimal_comma && has_comma_between_digits(field)) {
+      throw UserError(fmt::format(
+          "{}:{}: `{:.40}` has a comma in a number; give --decimal comma if that is the decimal "
+          "mark, or --decimal point to skip such rows",
+          source_.paths[files_.size() > 1 ? i : 0], record.line, field));
+    }
+    // Swapped, so that a point, which would then group thousands, makes no number.
+    for (char& c : field) {
+      if (source_.decimal_comma == true && (c == ',' || c == '.')) c = c == ',' ? '.' : ',';
+    }
+  }
+}
+
+void RecordReader::for_each(const std::function<void(const Record&)>& visit, Blanks blanks) const {
+  read_rows([&](Row row) {
+    if (row.line <= columns_.header_line) return true;
+    Record record = checked(select(std::move(row)), inputs_.size());
+    read_decimal_marks(record);
+    if (blanks == Blanks::Keep || !all_blank(record.fields)) visit(record);
+    return true;
+  });
 }
 
 }  // namespace heed::text

@@ -1,40 +1,48 @@
-// Reads a corpus as records of text fields, from line-aligned files or from one TSV or CSV file.
+// Reads a corpus as records, from line-aligned files, or from one file that has columns.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <string>
 #include <vector>
 
-#include "runtime/text/csv.h"
+#include "runtime/text/columns.h"
+#include "runtime/text/record.h"
+#include "runtime/text/unpack.h"
 
 namespace heed::text {
 
-struct Source {
-  std::vector<std::string> paths;    // One for each field, or one table.
-  std::vector<std::string> columns;  // Numbers from 1, or names in a header; by default the first.
-  char delimiter = 0;                // By default a tab, unless the name ends in .csv or .csv.gz.
-};
-
-struct Record : Row {
-  std::string fault;  // Why it cannot be used, as in "an empty side"; empty if it can.
-};
-
 enum class Blanks : std::uint8_t { Skip, Keep };
 
-// Gives the record a fault if one of its fields is empty.
-Record checked(Record record);
+// All of it throws UserError, for files that are unreadable, ambiguous or not aligned.
+class RecordReader {
+ public:
+  // Settles what `source` leaves unsaid. With `further`, the files or --columns may give more
+  // fields than there are inputs.
+  RecordReader(Source source, std::vector<Input> inputs, bool further = false);
 
-// Any bytes, as they would be had they been read as a line of a file.
-std::string normalised(std::string_view line);
+  const Source& source() const { return source_; }
+  // The numbers, from 1, of the columns or files that it reads.
+  std::vector<std::size_t> columns() const;
+  // What the user might not expect, such as a column that is not used.
+  const Strings& notes() const { return columns_.notes; }
 
-// One line of tab-separated fields, or of one field whatever it holds.
-Record parse_record(const std::string& line, std::size_t width);
+  // Each call reads the files again.
+  void for_each(const std::function<void(const Record&)>& visit,
+                Blanks blanks = Blanks::Skip) const;
 
-// Visits each record, with `width` fields whose white space is squeezed. Throws
-// UserError if the files cannot be read, or their lines do not pair up.
-void for_each_record(const Source& source, std::size_t width,
-                     const std::function<void(const Record&)>& visit, Blanks blanks = Blanks::Skip);
+ private:
+  Format find_format() const;
+  void settle_columns();
+  void read_rows(const VisitRow& visit) const;
+  void read_aligned(const VisitRow& visit) const;
+  Record select(Row row) const;
+  void read_decimal_marks(Record& record) const;
+
+  Source source_;
+  std::vector<Input> inputs_;
+  std::vector<File> files_;
+  Strings titles_;  // Those that the format gives its columns.
+  Columns columns_;
+};
 
 }  // namespace heed::text

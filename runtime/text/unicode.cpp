@@ -9,6 +9,7 @@
 #include <unicode/utf8.h>
 
 #include <cstdint>
+#include <utility>
 
 #include "ir/error.h"
 
@@ -57,6 +58,11 @@ std::string to_nfc(std::string_view text) {
   return normal;
 }
 
+std::string fold_case(std::string_view text) {
+  std::string folded;
+  return icu::UnicodeString::fromUTF8(text).foldCase().toUTF8String(folded);
+}
+
 char32_t take_character(std::string_view& text) {
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
   std::size_t used = 0;
@@ -92,6 +98,29 @@ std::string squeeze(std::string_view text) {
   return result;
 }
 
+std::string_view trim(std::string_view text) {
+  const char* first = nullptr;
+  const char* last = nullptr;
+  for_each_word(text, [&](std::string_view word) {
+    if (first == nullptr) first = word.begin();
+    last = word.end();
+  });
+  const std::string_view inner(first, last);
+  if (inner.find('\n') == inner.npos) return inner;
+  return {text.begin() + (text.rfind('\n', first - text.begin()) + 1), last};
+}
+
+bool is_blank(std::string_view text) {
+  while (!text.empty()) {
+    if (!is_space(take_character(text))) return false;
+  }
+  return true;
+}
+
+std::string on_one_line(std::string text) {
+  return replace_all(replace_all(std::move(text), "\n", "\\n"), "\r", "\\r");
+}
+
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   for (std::size_t end = 0; end != text.npos; text.remove_prefix(end + 1)) {
@@ -102,10 +131,12 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
+  std::string result;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = text.find(from, done)) != text.npos; done = at + from.size())
+    result.append(text, done, at - done).append(to);
+  if (done == 0) return text;
+  return result.append(text, done);
 }
 
 }  // namespace heed::text

@@ -19,10 +19,13 @@ void for_each_number(P& progress, const Visit& visit) {
   visit("loss", progress.loss);
   visit("tokens", progress.tokens);
   visit("reported_loss", progress.reported_loss);
+  visit("first_loss", progress.first_loss);
   visit("validated_step", progress.validated_step);
   visit("best_step", progress.best_step);
   visit("best_loss", progress.best_loss);
   visit("best_metric", progress.best_metric);
+  visit("lowest_loss", progress.lowest_loss);
+  visit("highest_metric", progress.highest_metric);
   visit("stalls", progress.stalls);
   visit("rate_factor", progress.rate_factor);
 }
@@ -44,6 +47,12 @@ Progress load_checkpoint(const io::Path& folder, const Blocks& blocks) {
   const io::Path path = folder / kCheckpointFile;
   io::TensorFile file = load_tensors(path);
   Progress progress;
+  if (auto& saved = file.metadata; saved["heed.format"] == "1") {
+    saved["first_loss"] = "0";
+    saved["lowest_loss"] = saved["best_step"] == "0" ? "inf" : saved["best_loss"];
+    saved["highest_metric"] = saved["best_metric"];
+    progress.may_lack_best = true;
+  }
   for_each_number(progress, [&](const char* name, auto& number) {
     const std::string& text = file.metadata[name];
     if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) {

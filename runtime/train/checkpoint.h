@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <string>
 
@@ -21,12 +22,20 @@ struct Progress {
   double loss = 0;
   std::int64_t tokens = 0;
   double reported_loss = 0;
+  double first_loss = 0;  // Of the first step, by which divergence is measured.
 
   std::int64_t validated_step = 0;
   std::int64_t best_step = 0;  // 0 until there is one.
   double best_loss = 0;
   double best_metric = 0;
-  std::int64_t stalls = 0;  // Validations since the best.
+  // Format 1 left a run's closing validation out of its checkpoint, and so maybe its best model.
+  bool may_lack_best = false;
+
+  // These decide the run's course, so they follow the regular validations alone: a run that is
+  // extended then takes the same steps as one that was never stopped.
+  double lowest_loss = std::numeric_limits<double>::infinity();
+  double highest_metric = 0;
+  std::int64_t stalls = 0;  // Validations since either improved.
   double rate_factor = 1;   // Of the plateau schedule.
 };
 

@@ -1,21 +1,23 @@
-// The three passes over a training corpus: survey, count and encode.
+// Two passes over a training corpus: the survey, and encoding.
 #include "runtime/train/corpus.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <set>
 #include <utility>
 
-#include "runtime/io/checksum.h"
 #include "runtime/text/unicode.h"
+#include "runtime/train/hold_out.h"
 
 namespace heed::runtime {
 namespace {
 
-constexpr std::int64_t kHeldOutOneIn = 20;
-constexpr std::int64_t kMostHeldOut = 2000;
 constexpr std::int64_t kRecordsBetweenPolls = 256;
+constexpr std::size_t kLongestShown = 300;  // Characters.
+constexpr double kTooManyUnknown = 20;      // In percent.
 
 // Counts records, and those that were skipped by their reason.
 class Tally {
@@ -42,7 +44,10 @@ class Tally {
   bool skipped_any() const { return skipped_ > 0; }
 
   void require_some(const text::Source& source, std::size_t fields) const {
-    if (read_ == skipped_) throw UserError("there is no usable text: " + summary(source, fields));
+    if (read_ > skipped_) return;
+    throw UserError(fmt::format(
+        "there is no usable text: {}\nsee {}", summary(source, fields),
+        fields == 1 ? "--window, for running text" : "--columns, for the inputs' order"));
   }
 
  private:
@@ -58,29 +63,99 @@ class Tally {
 std::string show(const text::Record& record, const Codec& codec) {
   std::string text = codec.fields.size() == 2 ? "first pair:" : "first example:";
   for (std::size_t i = 0; i < codec.fields.size(); ++i) {
-    text += fmt::format("\n  {}: {}", codec.fields[i].name, record.fields[i]);
+    const std::string field = text::on_one_line(std::string(text::trim(record.fields[i])));
+    const std::vector<std::string_view> shown = text::characters(field);
+    text +=
+        fmt::format("\n  {}: {}{}", codec.fields[i].name,
+                    fmt::join(std::span(shown).first(std::min(shown.size(), kLongestShown)), ""),
+                    shown.size() > kLongestShown ? "..." : "");
   }
   return text;
 }
 
-text::Tokeniser read_vocabulary(const std::string& path, text::Unit unit) {
-  std::vector<std::string> tokens;
-  text::LineReader lines(path);
-  while (const auto line = lines.next()) {
-    const bool space = unit == text::Unit::Char && *line == " ";
-    std::string token = space ? *line : text::squeeze(*line);
-    if (token.empty()) continue;
-    tokens.push_back(std::move(token));
-    if (lines.number() != std::ssize(tokens)) {
-      throw UserError(
-          fmt::format("{}:{}: a blank line leaves an id without its token", path, tokens.size()));
+// Counts each field's tokens, and those that its vocabulary lacks.
+class TokenTally {
+ public:
+  explicit TokenTally(const Fields& fields)
+      : fields_(fields), all_(fields.size()), unknown_(fields.size()) {}
+
+  void add(const Example& example) {
+    for (std::size_t i = 0; i < example.size(); ++i) {
+      all_[i] += std::ssize(example[i]);
+      unknown_[i] += std::ranges::count(example[i], text::kUnknown);
     }
   }
-  try {
-    return {unit == text::Unit::Subword ? text::Unit::Word : unit, std::move(tokens)};
-  } catch (const UserError& error) {
-    throw UserError(fmt::format("{}: {}", path, error.what()));
+
+  double tokens(std::size_t field) const { return static_cast<double>(all_[field]); }
+
+  void report(const Note& note, std::int64_t end_marks) const {
+    std::vector<std::string> shares;
+    double worst = 0;
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      if (fields_[i].vocabulary.empty() || fields_[i].labels) continue;
+      const double share = 100 * static_cast<double>(unknown_[i]) /
+                           static_cast<double>(all_[i] - (fields_[i].end_mark ? end_marks : 0));
+      worst = std::max(worst, share);
+      shares.push_back(fmt::format("{:.1f}% of {}", share, fields_[i].name));
+    }
+    if (shares.empty()) return;
+    const bool many = worst > kTooManyUnknown;
+    note(fmt::format("unknown tokens: {}{}", fmt::join(shares, ", "),
+                     many ? "; see --tokens, --min-count and --vocab" : ""),
+         many);
   }
+
+ private:
+  const Fields& fields_;
+  std::vector<std::int64_t> all_;
+  std::vector<std::int64_t> unknown_;
+};
+
+// Labels are few, and texts many. The reverse means that the two have changed places.
+class OrderCheck {
+ public:
+  explicit OrderCheck(const Fields& fields) : fields_(fields) {
+    if (fields.size() == 2 && fields[0].labels != fields[1].labels)
+      labels_ = fields[1].labels ? 1 : 0;
+  }
+
+  void add(const text::Record& record) {
+    constexpr int kSampled = 1000;
+    if (!labels_ || ++records_ > kSampled) return;
+    const text::Unit unit = fields_[*labels_].length ? text::Unit::Tag : text::Unit::Label;
+    for (const std::size_t i : {0, 1}) {
+      for (const std::string_view token : text::cut(unit, text::trim(record.fields[i])))
+        values_[i].emplace(token);
+    }
+  }
+
+  void finish(const text::RecordReader& reader) const {
+    constexpr std::size_t kFewest = 6;
+    if (!labels_ || !reader.source().columns.empty()) return;
+    const std::size_t labels = values_[*labels_].size();
+    const std::size_t texts = values_[1 - *labels_].size();
+    if (labels < std::max(2 * texts, kFewest)) return;
+    const std::vector<std::size_t> order = reader.columns();
+    throw UserError(fmt::format(
+        "{}: `{}` has {} different values and `{}` only {}, so they seem to be swapped; {}, or "
+        "confirm the order with --columns {},{}",
+        fmt::join(reader.source().paths, " and "), fields_[*labels_].name, labels,
+        fields_[1 - *labels_].name, texts,
+        reader.source().paths.size() > 1 ? "swap the files"
+                                         : fmt::format("give --columns {},{}", order[1], order[0]),
+        order[0], order[1]));
+  }
+
+ private:
+  const Fields& fields_;
+  std::optional<std::size_t> labels_;  // The field that has them.
+  std::int64_t records_ = 0;
+  std::array<std::set<std::string>, 2> values_;
+};
+
+text::RecordReader open_corpus(text::Source source, const Fields& fields, bool format_1) {
+  if (format_1 && fields.size() > 1) source.format = text::Format::Table;
+  return {std::move(source), text_inputs(fields)};
 }
 
 }  // namespace
@@ -88,157 +163,114 @@ text::Tokeniser read_vocabulary(const std::string& path, text::Unit unit) {
 Corpus::Corpus(CorpusOptions options, Fields fields, std::uint64_t seed, Poll poll)
     : options_(std::move(options)),
       fields_(std::move(fields)),
-      seed_(seed),
-      poll_(std::move(poll)) {
+      poll_(std::move(poll)),
+      train_(open_corpus(options_.train, fields_, options_.format_1)) {
   io::Checksum sum;
-  const auto survey = [&](const text::Source& source) {
-    Tally tally;
-    std::int64_t usable = 0;
-    read(source, [&](const text::Record& record) {
-      if (!tally.add(record, record.fault)) return;
-      ++usable;
-      for (const std::string& field : record.fields) sum.add(field);
-    });
-    tally.require_some(source, fields_.size());
-    return usable;
-  };
-  usable_ = survey(options_.train);
+  std::vector<std::uint64_t> keys = survey(train_, sum);
   if (options_.valid.empty()) {
-    held_out_ = options_.hold_out.value_or(std::min(usable_ / kHeldOutOneIn, kMostHeldOut));
+    if (options_.format_1) std::iota(keys.begin(), keys.end(), 0);
+    held_out_ = hold_out(keys, options_.hold_out, seed);
   } else {
-    survey(options_.validation());
-  }
-  if (held_out_ >= usable_) {
-    throw UserError(fmt::format("--hold-out {} leaves none of the {} examples to train on",
-                                held_out_, usable_));
+    held_out_.resize(keys.size());
+    valid_ = open_corpus(options_.validation(), fields_, options_.format_1);
+    std::ranges::sort(keys);
+    overlap_ = std::ranges::count_if(survey(*valid_, sum), [&](std::uint64_t key) {
+      return std::ranges::binary_search(keys, key);
+    });
   }
   fingerprint_ = sum.text();
 }
 
-void Corpus::read(const text::Source& source,
-                  const std::function<void(const text::Record&)>& visit) const {
+void Corpus::read(const text::RecordReader& reader, const Visit& visit) const {
   std::int64_t count = 0;
-  text::for_each_record(source, fields_.size(), [&](const text::Record& record) {
+  reader.for_each([&](const text::Record& record) {
     if (poll_ && count++ % kRecordsBetweenPolls == 0) poll_();
     visit(record);
   });
 }
 
-void Corpus::for_each(const Visit& visit) const {
-  Random random("hold out", {seed_});
-  std::int64_t left = usable_;
-  std::int64_t wanted = held_out_;
-  read(options_.train, [&](const text::Record& record) {
-    const bool held_out = record.fault.empty() && wanted > 0 && random.below(left--) < wanted;
-    if (held_out) --wanted;
-    visit(record, held_out);
+std::vector<std::uint64_t> Corpus::survey(const text::RecordReader& reader,
+                                          io::Checksum& sum) const {
+  Tally tally;
+  OrderCheck order(fields_);
+  std::vector<std::uint64_t> keys;
+  read(reader, [&](const text::Record& record) {
+    if (!tally.add(record, record.fault)) return;
+    order.add(record);
+    std::string source;
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      const std::string plain =
+          text::tidy(text::Unit::Word, text::Spaces::Squeezed, record.fields[i]);
+      sum.add(plain);
+      if (!fields_[i].target || fields_.size() == 1) source.append(plain).append("\t");
+    }
+    keys.push_back(std::hash<std::string>()(source));
   });
+  tally.require_some(reader.source(), fields_.size());
+  if (!options_.format_1) order.finish(reader);
+  return keys;
 }
 
-// For each field; meaningless for numbers.
-std::vector<text::Unit> Corpus::units() const {
-  const auto is_text = [](const Field& field) {
-    return !field.vocabulary.empty() && !field.labels;
-  };
-  const std::vector<text::Unit>& given = options_.tokens;
-  const std::int64_t texts = std::ranges::count_if(fields_, is_text);
-  if (given.size() > 1 && std::ssize(given) != texts) {
-    throw UserError(fmt::format("--tokens names {} kinds, but the model has {} text inputs",
-                                given.size(), texts));
-  }
-  std::vector<text::Unit> units;
-  std::size_t next = 0;
-  for (const Field& field : fields_) {
-    // Subwords would break a pairing of token with token, as in tagging.
-    const bool whole_words = std::ranges::any_of(fields_, [&](const Field& other) {
-      return other.vocabulary == field.vocabulary && (other.aligned || !other.length);
-    });
-    if (!is_text(field)) {
-      units.push_back(field.length ? text::Unit::Tag : text::Unit::Label);
-    } else if (given.empty()) {
-      units.push_back(whole_words ? text::Unit::Word : text::Unit::Subword);
-    } else {
-      units.push_back(given[next++ % given.size()]);
-    }
-  }
-  return units;
-}
-
-Tokenisers Corpus::learn(Tokenisers given) const {
-  const std::vector<text::Unit> chosen = units();
-  std::map<std::string, text::Unit> unit_of;
-  for (std::size_t i = 0; i < fields_.size(); ++i) {
-    const std::string& name = fields_[i].vocabulary;
-    if (!name.empty() && unit_of.emplace(name, chosen[i]).first->second != chosen[i]) {
-      throw UserError(
-          fmt::format("inputs that share the vocabulary `{}` need one kind of token", name));
-    }
-  }
-  for (const auto& [name, path] : options_.vocabulary_files) {
-    if (!unit_of.contains(name)) throw UserError(fmt::format("--vocab: no input is of `{}`", name));
-    given.insert_or_assign(name, read_vocabulary(path, unit_of[name]));
-  }
-
-  std::map<std::string, text::TokenCounter> counters;
-  for (const auto& [name, unit] : unit_of) {
-    if (!given.contains(name)) counters.emplace(name, unit);
-  }
-  if (counters.empty()) return given;
-  for_each([&](const text::Record& record, bool held_out) {
-    for (std::size_t i = 0; i < fields_.size() && record.fault.empty(); ++i) {
-      const auto counter = counters.find(fields_[i].vocabulary);
-      // Held-out text keeps its unknown words, as new text will; but every label needs a class.
-      if (counter != counters.end() && (!held_out || fields_[i].labels)) {
-        counter->second.add(record.fields[i]);
-      }
-    }
+void Corpus::for_each(const std::function<void(const text::Record&, bool)>& visit) const {
+  std::size_t usable = 0;
+  read(train_, [&](const text::Record& record) {
+    if (record.fault.empty() && usable == held_out_.size())
+      throw UserError(fmt::format("{} grew while it was read", options_.train.paths[0]));
+    visit(record, record.fault.empty() && held_out_[usable++]);
   });
-  for (const auto& [name, counter] : counters) {
-    if (poll_) poll_();
-    given.emplace(name, counter.learn(options_.min_count, options_.vocabulary_size));
-  }
-  return given;
 }
 
 TrainingData Corpus::encode(const Codec& codec, const Note& note) const {
-  TrainingData data;
+  TrainingData data{.valid_source = (valid_ ? *valid_ : train_).source()};
   Tally tally;
+  TokenTally tokens(fields_);
   std::string first;
-  std::int64_t source_tokens = 0;
-  std::int64_t target_tokens = 0;
   for_each([&](const text::Record& record, bool held_out) {
-    const Encoded encoded = codec.encode_whole(record);
+    Encoded encoded = codec.encode(record, true);
     if (!tally.add(record, encoded.fault)) return;
     if (first.empty()) first = show(record, codec);
     if (held_out) return data.valid.push_back(record);
-    data.train.add(encoded.example);
-    const std::int64_t tokens = codec.target_tokens(encoded.example);
-    data.target_lengths.longest = std::max(data.target_lengths.longest, tokens);
-    target_tokens += tokens;
-    if (const auto source = codec.source()) source_tokens += std::ssize(encoded.example[*source]);
+    for (const Example& example : codec.windows(std::move(encoded.example))) {
+      data.train.add(example);
+      tokens.add(example);
+      data.target_lengths.longest =
+          std::max(data.target_lengths.longest, codec.target_tokens(example));
+    }
   });
-  const std::string summary = tally.summary(options_.train, fields_.size());
-  if (data.train.size() == 0) throw UserError("there is no usable text: " + summary);
-  note(summary, tally.skipped_any());
+  tally.require_some(options_.train, fields_.size());
+  if (data.train.size() == 0) throw UserError("all the usable text is held out; see --hold-out");
+  for (const std::string& line : train_.notes()) note(line, options_.train.columns.empty());
+  note(tally.summary(options_.train, fields_.size()), tally.skipped_any());
+  if (codec.window > 0) note(fmt::format("cut them into {} windows", data.train.size()));
   note(first);
-  if (source_tokens > 0) {
+  tokens.report(note, codec.window > 0 ? 0 : data.train.size());
+  if (codec.source() && codec.target()) {
     data.target_lengths.per_source_token =
-        static_cast<double>(target_tokens) / static_cast<double>(source_tokens);
+        tokens.tokens(*codec.target()) / tokens.tokens(*codec.source());
   }
+  encode_validation(codec, note, data);
+  return data;
+}
 
-  if (options_.valid.empty()) {
+void Corpus::encode_validation(const Codec& codec, const Note& note, TrainingData& data) const {
+  if (!valid_) {
     note(data.valid.empty()
              ? "no --valid and nothing held out, so there is no validation"
              : fmt::format("no --valid, so held out {} of them for validation", data.valid.size()));
-    return data;
+    return;
   }
-  Tally valid;
-  read(options_.validation(), [&](const text::Record& record) {
-    if (valid.add(record, codec.encode_whole(record).fault)) data.valid.push_back(record);
+  Tally tally;
+  read(*valid_, [&](const text::Record& record) {
+    if (tally.add(record, codec.encode(record, true).fault)) data.valid.push_back(record);
   });
-  valid.require_some(options_.validation(), fields_.size());
-  note("validation: " + valid.summary(options_.validation(), fields_.size()), valid.skipped_any());
-  return data;
+  tally.require_some(valid_->source(), fields_.size());
+  for (const std::string& line : valid_->notes()) note(line);
+  note("validation: " + tally.summary(valid_->source(), fields_.size()), tally.skipped_any());
+  if (overlap_ == 0) return;
+  note.warn(fmt::format(
+      "warning: training has the source of {} of the validation examples too, which flatters the "
+      "validation",
+      overlap_));
 }
 
 }  // namespace heed::runtime

@@ -1,4 +1,4 @@
-// Reads a training corpus: checks it, holds out a part, learns its vocabularies and encodes it.
+// Reads a training corpus: checks it, holds out a part, and encodes it.
 #pragma once
 
 #include <cstdint>
@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "runtime/io/checksum.h"
 #include "runtime/model/dataset.h"
 #include "runtime/model/run_directory.h"
+#include "runtime/text/records.h"
 #include "runtime/train/options.h"
 
 namespace heed::runtime {
@@ -26,6 +28,8 @@ struct TrainingData {
   Dataset train;
   std::vector<text::Record> valid;
   TargetLengths target_lengths;
+  text::Source valid_source;  // Where `valid` was read from.
+  text::BleuTokens bleu_tokens{};
 };
 
 // Each stage reads the files again, so that the text is never in memory.
@@ -37,24 +41,25 @@ class Corpus {
 
   // Of the text, whatever the files' format.
   const std::string& fingerprint() const { return fingerprint_; }
-  // Learns a tokeniser for each vocabulary that `given` lacks.
-  Tokenisers learn(Tokenisers given) const;
+  // Of the training files.
+  void for_each(const std::function<void(const text::Record&, bool held_out)>& visit) const;
   // Reports what was read and what was skipped.
   TrainingData encode(const Codec& codec, const Note& note) const;
 
  private:
-  using Visit = std::function<void(const text::Record&, bool held_out)>;
-  void read(const text::Source& source,
-            const std::function<void(const text::Record&)>& visit) const;
-  void for_each(const Visit& visit) const;
-  std::vector<text::Unit> units() const;
+  using Visit = std::function<void(const text::Record&)>;
+  void read(const text::RecordReader& reader, const Visit& visit) const;
+  // Returns a key for each usable record's source.
+  std::vector<std::uint64_t> survey(const text::RecordReader& reader, io::Checksum& sum) const;
+  void encode_validation(const Codec& codec, const Note& note, TrainingData& data) const;
 
   CorpusOptions options_;
   Fields fields_;
-  std::uint64_t seed_;
   Poll poll_;
-  std::int64_t usable_ = 0;
-  std::int64_t held_out_ = 0;
+  text::RecordReader train_;
+  std::optional<text::RecordReader> valid_;
+  std::vector<bool> held_out_;  // For each usable record.
+  std::int64_t overlap_ = 0;    // The examples of --valid whose source training has too.
   std::string fingerprint_;
 };
 

@@ -75,8 +75,7 @@ TemporaryFolder::~TemporaryFolder() {
 void send_run(Cluster& cluster, const Run& run) {
   if (cluster.size() == 1) return;
   const TemporaryFolder folder;
-  Run copy = run;
-  save_run(folder.path(), copy, nullptr);
+  save_run(folder.path(), run, nullptr);
   Strings files;  // Each name, and then its content.
   for (const auto& entry : fs::recursive_directory_iterator(folder.path())) {
     if (!entry.is_regular_file()) continue;
@@ -99,6 +98,7 @@ void share_data(Cluster& cluster, TrainingData& data, const Fields& fields) {
   if (cluster.size() == 1) return;
   const std::int64_t width = std::ssize(fields);
   data.target_lengths = cluster.gather(data.target_lengths)[0];
+  data.bleu_tokens = cluster.gather(data.bleu_tokens)[0];
 
   const std::int64_t examples = cluster.gather(data.train.size())[0];
   for (std::int64_t first = 0; first < examples; first += kExamplesInAMessage) {

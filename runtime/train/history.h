@@ -23,12 +23,19 @@ struct ValidationRecord {
   std::int64_t step = 0;
   Validation validation;
   bool best = false;
-  bool closing = false;  // Made only because the run ended, so resuming forgets it.
+};
+
+// Where a few validation examples are. The history holds none of their text.
+struct SamplePlaces {
+  text::Source source;  // Its paths start from the run's folder.
+  std::vector<std::int64_t> lines;
+  std::string checksum;
 };
 
 struct History {
-  std::string metric;                 // Empty for perplexity.
-  std::vector<text::Record> samples;  // A few validation examples.
+  std::string metric;  // Empty for perplexity.
+  SamplePlaces places;
+  std::vector<text::Record> samples;  // Format 1 kept the examples themselves.
   std::vector<StepRecord> steps;
   std::vector<ValidationRecord> validations;
 };
@@ -36,11 +43,18 @@ struct History {
 // Leaves out a line that is unfinished or damaged. A run without the file has an empty history.
 History read_history(const io::Path& folder);
 
+// From their files. Throws UserError if those have gone, or changed.
+std::vector<text::Record> read_samples(const io::Path& folder, const History& history,
+                                       const Fields& fields);
+
 class HistoryWriter {
  public:
   // Forgets what followed step `steps`, which the run is about to do again.
-  HistoryWriter(const io::Path& folder, std::int64_t steps, Metric metric,
-                const std::vector<text::Record>& valid, Note note);
+  HistoryWriter(const TrainOptions& options, std::int64_t steps, const TrainingData& data,
+                Note note);
+
+  // Replaces the file. Until then, records wait in memory.
+  void open();
 
   // A record that cannot be written ends the history, with a note, but not the run.
   void add(const StepRecord& record);
@@ -53,6 +67,7 @@ class HistoryWriter {
 
   io::Path path_;
   Note note_;
+  std::string waiting_;
   std::ofstream file_;
 };
 

@@ -27,8 +27,16 @@ void rename(io::TensorFile& file, const std::string& from, const std::string& to
   file.tensors = std::move(renamed);
 }
 
-bool ranges_over(const frontend::Parameter& parameter, const std::string& axis) {
-  std::string names = parameter.axes;
+// As the spec writes them.
+std::vector<std::string> axes_of(const frontend::Parameter& parameter) {
+  std::vector<std::string> axes =
+      text::split(std::string_view(parameter.axes).substr(1, parameter.axes.size() - 2), ',');
+  std::ranges::transform(axes, axes.begin(), text::squeeze);
+  axes.resize(parameter.shape.size());
+  return axes;
+}
+
+bool mentions(std::string names, const std::string& axis) {
   std::ranges::replace_if(
       names, [](unsigned char c) { return std::ispunct(c) != 0 && c != '_'; }, ' ');
   return std::ranges::count(text::words(names), axis) > 0;
@@ -94,16 +102,64 @@ Tokenisers Init::tokenisers(const frontend::Interface& interface) const {
   Tokenisers kept;
   for (const std::size_t i : chosen(interface.parameters)) {
     for (const auto& entry : tokenisers_) {
-      if (ranges_over(interface.parameters[i], entry.first)) kept.insert(entry);
+      if (mentions(interface.parameters[i].axes, entry.first)) kept.insert(entry);
     }
   }
   return kept;
 }
 
-void Init::load(Weights& weights, const Note& note) const {
+bool Init::can_grow(const std::string& vocabulary, const frontend::Interface& interface) const {
+  return std::ranges::all_of(chosen(interface.parameters), [&](std::size_t i) {
+    return std::ranges::all_of(axes_of(interface.parameters[i]), [&](const std::string& axis) {
+      return axis == vocabulary || !mentions(axis, vocabulary);
+    });
+  });
+}
+
+// Returns false, having done nothing, unless new tokens explain the saved tensor's smaller shape.
+// Those keep their initial values; but in a frozen parameter they stay what they were, unknown.
+bool Init::load_grown(Weights& weights, std::size_t parameter, const Tokenisers& tokenisers) const {
+  const frontend::Parameter& wanted = weights.parameters()[parameter];
+  ir::Shape shape = wanted.shape;
+  bool has_unknown = true;
+  for (std::size_t d = 0; const std::string& axis : axes_of(wanted)) {
+    if (tokenisers_.contains(axis) && tokenisers.contains(axis)) {
+      const text::Tokeniser& old = tokenisers_.at(axis);
+      if (std::ranges::mismatch(old.tokens(), tokenisers.at(axis).tokens()).in1 ==
+          old.tokens().end())
+        shape[d] = old.size();
+      has_unknown = has_unknown && text::has_special_ids(old.unit());
+    }
+    ++d;
+  }
+  const auto found = file_.tensors.find(wanted.name);
+  if (shape == wanted.shape || found == file_.tensors.end() || found->second.shape != shape)
+    return false;
+
+  std::vector<float> saved(ir::element_count(shape));
+  io::copy_floats(found->second, saved.data());
+  const std::span<float> values = weights.values(parameter);
+  for (std::int64_t to = 0; to < std::ssize(values); ++to) {
+    std::int64_t from = 0;
+    bool is_new = false;
+    for (std::int64_t d = std::ssize(shape) - 1, rest = to, stride = 1; d >= 0;
+         stride *= shape[d--]) {
+      const std::int64_t at = rest % wanted.shape[d];
+      rest /= wanted.shape[d];
+      is_new = is_new || at >= shape[d];
+      from += stride * (at < shape[d] ? at : text::kUnknown);
+    }
+    if (!is_new || (wanted.frozen && has_unknown)) values[to] = saved[from];
+  }
+  return true;
+}
+
+void Init::load(Weights& weights, const Tokenisers& tokenisers, const Note& note) const {
   const std::vector<std::size_t> parameters = chosen(weights.parameters());
   try {
-    for (const std::size_t i : parameters) weights.load(i, file_);
+    for (const std::size_t i : parameters) {
+      if (!load_grown(weights, i, tokenisers)) weights.load(i, file_);
+    }
   } catch (const UserError& error) {
     throw UserError(fmt::format("--init {}: {}; see --init-only, --rename, --vocab and --set",
                                 options_.path, error.what()));

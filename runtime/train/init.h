@@ -20,11 +20,16 @@ class Init {
   // An earlier run's tokenisers for the vocabularies that the loaded parameters range over, whose
   // ids would otherwise lose their meaning.
   Tokenisers tokenisers(const frontend::Interface& interface) const;
-  // Says what it loaded, and which saved tensors it had no use for.
-  void load(Weights& weights, const Note& note) const;
+  // Whether the vocabulary is a whole axis of each loaded parameter that ranges over it, so that
+  // new ids move no saved value.
+  bool can_grow(const std::string& vocabulary, const frontend::Interface& interface) const;
+  // `tokenisers` may have more tokens than the saved ones. Says what it loaded, and which saved
+  // tensors it had no use for.
+  void load(Weights& weights, const Tokenisers& tokenisers, const Note& note) const;
 
  private:
   std::vector<std::size_t> chosen(const Parameters& parameters) const;
+  bool load_grown(Weights& weights, std::size_t parameter, const Tokenisers& tokenisers) const;
 
   InitOptions options_;
   io::TensorFile file_;

@@ -42,13 +42,14 @@ Loop::Loop(const Run& run, const TrainingData& data, const TrainOptions& options
               : data.valid.empty() ? kEpochsWithoutValidation
                                    : kEpochsWithValidation),
       patience_(options.patience.value_or(unlimited(options) ? kPatience : 0)),
+      judge_(std::ssize(data.valid), run.codec.target().has_value()),
       stepper_(run, options, engine, cluster),
       best_(stepper_.weights().parameters()) {}
 
 void Loop::initialise(const Init& init) {
   Weights& weights = stepper_.weights();
   weights.initialise(options_.seed);
-  init.load(weights, monitor_.note);
+  init.load(weights, run_.codec.tokenisers, monitor_.note);
   if (options_.average > 0) stepper_.model().assign(weights);
 }
 
@@ -73,13 +74,18 @@ Blocks Loop::blocks() {
 }
 
 // The model follows from the checkpoint, so a crash between the two loses nothing.
-void Loop::save(const Weights& model) {
+void Loop::save() {
+  if (std::exchange(saved_, true)) return;
   stepper_.complete_state();
   if (!cluster_.leads()) return;
+  const Weights& model = progress_.best_step > 0 ? best_ : stepper_.model();
+  if (replacing_) {
+    save_run(options_.out, run_, &model);
+    history_->open();
+  }
   history_->sync();
-  if (saved_step_ != progress_.steps) save_checkpoint(options_.out, run_, blocks(), progress_);
-  save_model(options_.out, run_, model);
-  saved_step_ = progress_.steps;
+  save_checkpoint(options_.out, run_, blocks(), progress_);
+  if (!std::exchange(replacing_, false)) save_model(options_.out, run_, model);
   saved_at_ = Clock::now();
 }
 
@@ -87,8 +93,9 @@ bool Loop::finished() const {
   const auto reached = [](std::int64_t count, std::int64_t limit) {
     return limit > 0 && count >= limit;
   };
-  return reached(progress_.epoch, epochs_) || reached(progress_.steps, options_.steps) ||
-         reached(progress_.stalls, patience_);
+  const bool blind = unlimited(options_) && judge_.tells_nothing(progress_.lowest_loss);
+  return reached(progress_.epoch, blind ? kEpochsWithoutValidation : epochs_) ||
+         reached(progress_.steps, options_.steps) || reached(progress_.stalls, patience_);
 }
 
 // A constant may decide the program's very shape, so each new value is compiled in.
@@ -128,6 +135,7 @@ void Loop::step() {
   std::int64_t total = epochs_ * ir::ceil_div(std::ssize(plan_), options_.accumulate);
   if (total == 0 || (options_.steps > 0 && options_.steps < total)) total = options_.steps;
   ++progress_.steps;
+  saved_ = false;
   rate_ = options_.schedule.rate(progress_.steps, total) * progress_.rate_factor;
   const StepResult result = stepper_.step(batches, rate_, progress_.steps - progress_.skipped);
   timed_tokens_ += result.tokens;
@@ -137,10 +145,11 @@ void Loop::step() {
 
   if (result.applied) {
     progress_.skipped_in_a_row = 0;
+    const double loss = result.loss / static_cast<double>(result.tokens);
+    if (progress_.first_loss == 0) progress_.first_loss = loss;
     progress_.loss += result.loss;
     progress_.tokens += result.tokens;
-    record(StepRecord{progress_.steps, progress_.epoch + 1,
-                      result.loss / static_cast<double>(result.tokens), result.tokens, rate_,
+    record(StepRecord{progress_.steps, progress_.epoch + 1, loss, result.tokens, rate_,
                       taken.count()});
     return;
   }
@@ -175,7 +184,7 @@ Validation Loop::validate() {
   };
   const Evaluation own =
       evaluate({start(cluster_.rank()), start(cluster_.rank() + 1)}, run_.codec, *scorer_,
-               predictor_ ? &*predictor_ : nullptr, options_.batch, options_.bleu_tokens);
+               predictor_ ? &*predictor_ : nullptr, options_.batch, data_.bleu_tokens);
   Score score;
   text::Metrics metrics;
   for (const Quality& quality : cluster_.gather(own.overall)) {
@@ -190,30 +199,31 @@ Validation Loop::validate() {
   return cluster_.gather(validation)[0];
 }
 
-// The loss breaks ties, such as the zeros that BLEU and exact match start with.
-bool Loop::improves(const Validation& validation) const {
-  return progress_.best_step == 0 || std::isnan(progress_.best_loss) ||
-         std::pair(validation.metric, -validation.loss) >
-             std::pair(progress_.best_metric, -progress_.best_loss);
+bool Loop::keep_if_best(const Validation& validation) {
+  const bool best = judge_.is_best(validation, progress_);
+  record(ValidationRecord{progress_.steps, validation, best});
+  progress_.validated_step = progress_.steps;
+  saved_ = false;
+  if (!best) return false;
+  if (judge_.tells_nothing(validation.loss) && progress_.best_step == 0) {
+    monitor_.note.warn(
+        "warning: the validation loss is 0, so it cannot tell models apart, and the latest is "
+        "kept; validation runs without dropout");
+  }
+  if (cluster_.leads()) best_.assign(stepper_.model());
+  progress_.best_step = progress_.steps;
+  progress_.best_loss = validation.loss;
+  progress_.best_metric = validation.metric;
+  return true;
 }
 
-// Returns whether the weights are the best so far.
-bool Loop::judge(const Validation& validation) {
-  progress_.validated_step = progress_.steps;
-  if (improves(validation)) {
-    if (cluster_.leads()) best_.assign(stepper_.model());
-    progress_.best_step = progress_.steps;
-    progress_.best_loss = validation.loss;
-    progress_.best_metric = validation.metric;
-    progress_.stalls = 0;
-    return true;
-  }
+void Loop::count(const Validation& validation) {
+  judge_.count(validation, progress_);
   const Schedule& schedule = options_.schedule;
-  if (is_multiple(++progress_.stalls, schedule.plateau_patience) &&
-      schedule.kind == Schedule::Kind::Plateau) {
+  if (schedule.kind == Schedule::Kind::Plateau && progress_.stalls > 0 &&
+      is_multiple(progress_.stalls, schedule.plateau_patience)) {
     progress_.rate_factor *= schedule.plateau_factor;
   }
-  return false;
 }
 
 Status Loop::status() const {
@@ -250,20 +260,24 @@ bool Loop::between_steps() {
   if (!due && !epoch_ends) return false;
 
   const std::optional<Validation> validation = due ? std::optional(validate()) : std::nullopt;
-  const bool improved = validation && judge(*validation);
-  if (validation) record(ValidationRecord{progress_.steps, *validation, improved});
   Status report = status();
   report.validation = validation;
+  judge_.require_no_divergence(report, progress_);
+  const bool improved = validation && keep_if_best(*validation);
+  if (validation) count(*validation);
+  report.best_step = status().best_step;
   progress_.reported_loss = report.train_loss;
   progress_.loss = 0;
   progress_.tokens = 0;
   monitor_.reported(report);
-  return improved;
+  return improved && std::isfinite(validation->loss);
 }
 
-Outcome Loop::run() {
-  if (cluster_.leads())
-    history_.emplace(options_.out, progress_.steps, options_.metric, data_.valid, monitor_.note);
+Outcome Loop::run(bool replacing) {
+  replacing_ = replacing;
+  if (cluster_.leads()) history_.emplace(options_, progress_.steps, data_, monitor_.note);
+  if (history_ && !replacing) history_->open();
+  if (progress_.may_lack_best) validate_last_step();
   monitor_.started();
   saved_at_ = Clock::now();
   while (!finished()) {
@@ -273,9 +287,7 @@ Outcome Loop::run() {
     const std::chrono::duration<double> unsaved = Clock::now() - saved_at_;
     const bool due = is_multiple(progress_.steps, options_.save_every) ||
                      unsaved.count() >= options_.save_seconds;
-    if (cluster_.any(cluster_.leads() && due) || improved || interrupted) {
-      save(best());
-    }
+    if (cluster_.any(cluster_.leads() && due) || improved || interrupted) save();
     if (interrupted) return {status(), true};
   }
   if (patience_ > 0 && progress_.stalls >= patience_) {
@@ -285,20 +297,26 @@ Outcome Loop::run() {
   return close();
 }
 
-// A last validation that falls between the regular ones chooses the model but is not recorded, so
-// that a run which is later extended equals one that was never stopped.
+// Between the regular validations, this may find a better model, but does not change the course.
+void Loop::validate_last_step() {
+  Status report = status();
+  if (!data_.valid.empty() && progress_.validated_step != progress_.steps)
+    report.validation = validate();
+  judge_.require_no_divergence(report, progress_);
+  if (report.validation) keep_if_best(*report.validation);
+}
+
 Outcome Loop::close() {
+  validate_last_step();
+  const bool sound = std::isfinite(progress_.best_loss);
+  if (sound || !cluster_.any(replacing_)) save();
+  if (!sound) {
+    throw std::runtime_error(
+        "training diverged, or the validation text holds an example that the model cannot compute: "
+        "no validation had a finite loss");
+  }
   Status last = status();
   if (progress_.best_step > 0) last.validation = {progress_.best_loss, progress_.best_metric};
-  if (!data_.valid.empty() && progress_.validated_step != progress_.steps) {
-    const Validation validation = validate();
-    record(ValidationRecord{progress_.steps, validation, improves(validation), true});
-    if (improves(validation)) {
-      last.validation = validation;
-      last.best_step = progress_.steps;
-    }
-  }
-  save(last.best_step == progress_.steps ? stepper_.model() : best_);
   return {last};
 }
 

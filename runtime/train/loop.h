@@ -10,6 +10,7 @@
 #include "runtime/train/checkpoint.h"
 #include "runtime/train/history.h"
 #include "runtime/train/init.h"
+#include "runtime/train/judge.h"
 #include "runtime/train/stepper.h"
 #include "runtime/train/train.h"
 
@@ -27,8 +28,8 @@ class Loop {
   void restore();
   void share_start();
   void use(Executable program) { stepper_.use(std::move(program)); }
-  const Weights& weights() { return stepper_.weights(); }
-  Outcome run();
+  // If `replacing`, the folder's old run stays whole until this one first saves.
+  Outcome run(bool replacing = false);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -39,8 +40,9 @@ class Loop {
   std::vector<Batch> next_batches();
   void step();
   Validation validate();
-  bool improves(const Validation& validation) const;
-  bool judge(const Validation& validation);
+  bool keep_if_best(const Validation& validation);
+  void count(const Validation& validation);
+  void validate_last_step();
   bool between_steps();
   Outcome close();
   Status status() const;
@@ -48,8 +50,7 @@ class Loop {
   void record(const auto& entry) {
     if (history_) history_->add(entry);
   }
-  void save(const Weights& model);
-  const Weights& best() { return progress_.best_step > 0 ? best_ : stepper_.model(); }
+  void save();
 
   const Run& run_;
   const TrainingData& data_;
@@ -60,6 +61,7 @@ class Loop {
   std::int64_t epochs_;    // 0 for no limit.
   std::int64_t patience_;  // The same.
 
+  Judge judge_;
   Stepper stepper_;
   Weights best_;  // Kept by the leader alone, as the history is.
   Progress progress_;
@@ -74,7 +76,8 @@ class Loop {
   std::chrono::duration<double> timed_{};
   std::chrono::duration<double> waited_{};
   Clock::time_point saved_at_;
-  std::int64_t saved_step_ = -1;
+  bool saved_ = false;  // Whether the checkpoint is up to date.
+  bool replacing_ = false;
 };
 
 }  // namespace heed::runtime

@@ -2,14 +2,16 @@
 #include "runtime/train/options.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 namespace heed::runtime {
 namespace {
+
+using Json = nlohmann::json;
 
 double fraction(std::int64_t part, std::int64_t whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
@@ -46,40 +48,61 @@ std::map<std::string, std::string> recipe(const TrainOptions& options,
   const CorpusOptions& corpus = options.corpus;
   const OptimiserOptions& optimiser = options.optimiser;
   const Schedule& schedule = options.schedule;
-  std::string ramps;
-  for (const Ramp& ramp : options.ramps) {
-    ramps += fmt::format("{}={}:{}:{} ", ramp.name, ramp.from, ramp.to, ramp.epochs);
-  }
-  std::vector<std::string_view> tokens(corpus.tokens.size());
-  std::ranges::transform(corpus.tokens, tokens.begin(), text::name);
-  return {
-      {"--set", fmt::to_string(overrides)},
-      {"--tokens", fmt::to_string(fmt::join(tokens, ","))},
-      {"--min-count", fmt::to_string(corpus.min_count)},
-      {"--vocab-size", fmt::to_string(corpus.vocabulary_size)},
-      {"--max-length", fmt::to_string(corpus.max_length)},
-      {"--hold-out", fmt::to_string(corpus.hold_out.value_or(-1))},
-      {"--batch", fmt::to_string(options.batch.examples)},
-      {"--batch-tokens", fmt::to_string(options.batch.tokens)},
-      {"--accumulate", fmt::to_string(options.accumulate)},
-      {"--optimiser", fmt::to_string(static_cast<int>(optimiser.kind))},
-      {"--betas", fmt::to_string(fmt::join(optimiser.betas, ","))},
-      {"--epsilon", fmt::to_string(optimiser.epsilon)},
-      {"--momentum", fmt::to_string(optimiser.momentum)},
-      {"--weight-decay", fmt::to_string(optimiser.weight_decay.value_or(-1))},
-      {"--clip", fmt::to_string(optimiser.clip)},
-      {"--schedule", fmt::to_string(static_cast<int>(schedule.kind))},
-      {"--lr", fmt::to_string(schedule.peak)},
-      {"--warmup", fmt::to_string(schedule.warmup)},
-      {"--plateau-factor", fmt::to_string(schedule.plateau_factor)},
-      {"--plateau-patience", fmt::to_string(schedule.plateau_patience)},
-      {"--average", fmt::to_string(options.average)},
+  std::vector<std::string> ramps;
+  for (const Ramp& ramp : options.ramps)
+    ramps.push_back(fmt::format("{}={}:{}:{}", ramp.name, ramp.from, ramp.to, ramp.epochs));
+  std::vector<std::string> tokens;
+  for (const text::Unit unit : corpus.tokens) tokens.emplace_back(text::name(unit));
+  const auto or_null = [](const auto& given) { return given ? Json(*given) : Json(); };
+  const std::map<std::string, Json> values{
+      {"--set", overrides},
+      {"--tokens", tokens},
+      {"--min-count", corpus.vocabulary.min_count},
+      {"--vocab-size", corpus.vocabulary.size},
+      {"--max-length", corpus.max_length},
+      {"--window", corpus.train.window},
+      {"--hold-out", or_null(corpus.hold_out)},
+      {"--batch", options.batch.examples},
+      {"--batch-tokens", options.batch.tokens},
+      {"--accumulate", options.accumulate},
+      {"--optimiser", OptimiserOptions::kNames[static_cast<int>(optimiser.kind)]},
+      {"--beta1", optimiser.betas[0]},
+      {"--beta2", optimiser.betas[1]},
+      {"--epsilon", optimiser.epsilon},
+      {"--momentum", optimiser.momentum},
+      {"--weight-decay", or_null(optimiser.weight_decay)},
+      {"--clip", optimiser.clip},
+      {"--schedule", Schedule::kNames[static_cast<int>(schedule.kind)]},
+      {"--lr", schedule.peak},
+      {"--warmup", schedule.warmup},
+      {"--plateau-factor", schedule.plateau_factor},
+      {"--plateau-patience", schedule.plateau_patience},
+      {"--average", options.average},
       {"--ramp", ramps},
-      {"--freeze", fmt::to_string(fmt::join(options.freeze, ","))},
-      {"--seed", fmt::to_string(options.seed)},
-      {"--metric", fmt::to_string(static_cast<int>(options.metric))},
-      {"--bleu-tokens", fmt::to_string(static_cast<int>(options.bleu_tokens))},
+      {"--freeze", options.freeze},
+      {"--seed", options.seed},
+      {"--metric", kMetricNames[static_cast<int>(options.metric)]},
+      {"--bleu-tokens", options.bleu_tokens ? Json(text::name(*options.bleu_tokens)) : Json()},
   };
+  std::map<std::string, std::string> texts;
+  for (const auto& [flag, value] : values)
+    texts[flag] = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return texts;
+}
+
+std::optional<std::string> first_difference(const std::map<std::string, std::string>& saved,
+                                            const std::map<std::string, std::string>& wanted) {
+  for (const auto& [flag, value] : wanted) {
+    if (!saved.contains(flag) || Json::parse(saved.at(flag)) != Json::parse(value)) return flag;
+  }
+  return {};
+}
+
+void follow_format_1(TrainOptions& options) {
+  text::Source& source = options.corpus.train;
+  source.header = source.quotes = source.decimal_comma = false;
+  options.corpus.format_1 = true;
+  options.bleu_tokens = options.bleu_tokens.value_or(text::BleuTokens::Standard);
 }
 
 bool matches(const std::string& pattern, const std::string& name) {

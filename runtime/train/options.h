@@ -10,8 +10,9 @@
 #include <vector>
 
 #include "runtime/model/dataset.h"
-#include "runtime/text/metrics.h"
-#include "runtime/text/records.h"
+#include "runtime/text/bleu_tokens.h"
+#include "runtime/text/learning.h"
+#include "runtime/text/source.h"
 
 namespace heed::runtime {
 
@@ -23,15 +24,20 @@ struct CorpusOptions {
   std::optional<std::int64_t> hold_out;  // Without `valid`; by default 5%, and at most 2000.
   std::vector<text::Unit> tokens;        // One for all, or one for each input with a `vocab`.
   Assignments vocabulary_files;          // A vocabulary's name, and a list of its tokens.
-  std::int64_t min_count = 2;
-  std::int64_t vocabulary_size = 0;  // 0 suits the corpus.
+  text::VocabularyOptions vocabulary;
   std::int64_t max_length = 256;
+  bool format_1 = false;  // Holds out examples without regard to their sources, and reads no CoNLL.
 
-  text::Source validation() const { return {valid, train.columns, train.delimiter}; }
+  text::Source validation() const {
+    text::Source source = train;
+    source.paths = valid;
+    return source;
+  }
 };
 
 struct OptimiserOptions {
   enum class Kind : std::uint8_t { Adam, AdamW, Sgd };
+  static constexpr std::array kNames{"adam", "adamw", "sgd"};
   Kind kind = Kind::Adam;
   std::array<double, 2> betas{0.9, 0.999};
   double epsilon = 1e-8;
@@ -42,6 +48,7 @@ struct OptimiserOptions {
 
 struct Schedule {
   enum class Kind : std::uint8_t { Constant, InverseSqrt, Linear, Plateau };
+  static constexpr std::array kNames{"constant", "inverse-sqrt", "linear", "plateau"};
   Kind kind = Kind::Constant;
   double peak = 0.001;
   std::int64_t warmup = 0;
@@ -70,6 +77,7 @@ struct InitOptions {
 };
 
 enum class Metric : std::uint8_t { Perplexity, Bleu, Chrf, Exact };
+inline constexpr std::array kMetricNames{"perplexity", "bleu", "chrf", "exact"};
 
 struct TrainOptions {
   CorpusOptions corpus;
@@ -88,8 +96,8 @@ struct TrainOptions {
   std::int64_t steps = 0;
   std::int64_t valid_every = 0;  // In steps; 0 for each epoch.
   Metric metric = Metric::Perplexity;
-  text::BleuTokens bleu_tokens = text::BleuTokens::Standard;
-  std::optional<std::int64_t> patience;  // In validations; 0 for no limit.
+  std::optional<text::BleuTokens> bleu_tokens;  // By default, what suits the text.
+  std::optional<std::int64_t> patience;         // In validations; 0 for no limit.
 
   std::string out;
   bool resume = false;
@@ -101,9 +109,16 @@ struct TrainOptions {
 // Throws UserError if the optimiser's and the schedule's options do not go together.
 void check_update(const TrainOptions& options);
 
-// The options that decide what each step does, by their flags. A resumed run may change the others.
+// The options that decide what each step does, by their flags, and in JSON. A resumed run may
+// change the others.
 std::map<std::string, std::string> recipe(const TrainOptions& options,
                                           const Assignments& overrides);
+
+// The first flag of `wanted` that has another value in `saved`.
+std::optional<std::string> first_difference(const std::map<std::string, std::string>& saved,
+                                            const std::map<std::string, std::string>& wanted);
+// To be resumed, a run of format 1 must read and measure its text as it did at first.
+void follow_format_1(TrainOptions& options);
 
 // Whether a pattern, with shell wildcards, matches the name or a layer that holds it.
 bool matches(const std::string& pattern, const std::string& name);

@@ -12,6 +12,7 @@
 #include "runtime/train/handover.h"
 #include "runtime/train/init.h"
 #include "runtime/train/loop.h"
+#include "runtime/train/vocabularies.h"
 
 namespace heed::runtime {
 namespace {
@@ -31,7 +32,7 @@ void check(const TrainOptions& options) {
 bool claim(const io::Path& folder, const TrainOptions& options) {
   const bool checkpoint = fs::exists(folder / kCheckpointFile);
   if (options.resume && checkpoint) return true;
-  if (options.overwrite || (!checkpoint && !fs::exists(folder / kModelFile))) return false;
+  if (options.overwrite || !holds_model(folder)) return false;
   throw UserError(fmt::format(
       "{} holds a trained model already{}; replace it with --overwrite, or choose another --out",
       folder.string(),
@@ -44,36 +45,40 @@ Run new_run(Spec spec, const TrainOptions& options, const Init& init, const Corp
   // Validation and the saved model use the value at which a ramp ends.
   for (const Ramp& ramp : options.ramps)
     spec.settings.overrides.push_back(ramp.setting(ramp.epochs));
-  Tokenisers kept = init.tokenisers(spec.check().interface());
-  for (const auto& [name, tokeniser] : kept) {
-    note(fmt::format("{} keeps the {}s of --init, whatever --tokens and --vocab-size say", name,
-                     text::name(tokeniser.unit())));
-  }
-  Tokenisers tokenisers = corpus.learn(std::move(kept));
-  return make_run(std::move(spec), std::move(tokenisers), options.corpus.max_length);
+  Tokenisers tokenisers =
+      make_tokenisers(corpus, options.corpus, spec.check().interface(), init, note);
+  Run run = make_run(std::move(spec), std::move(tokenisers), options.corpus.max_length);
+  run.codec.window = options.corpus.train.window;
+  if (options.corpus.train.paths.size() == 1) run.columns = options.corpus.train.columns;
+  return run;
 }
 
 void require_same_recipe(const Run& run, const std::map<std::string, std::string>& wanted,
                          const io::Path& folder) {
-  for (const auto& [flag, value] : wanted) {
-    if (run.recipe.contains(flag) && run.recipe.at(flag) == value) continue;
-    throw UserError(fmt::format(
-        "cannot resume {}: it was started with {}; to go on from its weights with other settings, "
-        "use --init {} and a new --out",
-        folder.string(), flag == kTextKey ? "other text" : "another " + flag, folder.string()));
-  }
+  const std::optional<std::string> flag = first_difference(run.recipe, wanted);
+  if (!flag) return;
+  throw UserError(fmt::format(
+      "cannot resume {}: it was started with {}; to go on from its weights with other settings, "
+      "use --init {} and a new --out",
+      folder.string(), flag == kTextKey ? "other text" : "another " + *flag, folder.string()));
 }
 
-void check_validation(const Run& run, const TrainOptions& options, const TrainingData& data) {
+void settle_validation(const Run& run, const TrainOptions& options, TrainingData& data,
+                       const Note& note) {
   if (options.metric != Metric::Perplexity && !predicts(run)) {
     throw UserError("this model predicts nothing from a source, so --metric must be perplexity");
   }
   const bool needed = options.metric != Metric::Perplexity || options.patience.value_or(0) > 0 ||
                       options.valid_every > 0 || options.schedule.kind == Schedule::Kind::Plateau;
   if (needed && data.valid.empty()) {
-    throw UserError(
-        "--metric, --patience, --valid-every and --schedule plateau need --valid or --hold-out");
+    const std::string need =
+        "--metric, --patience, --valid-every and --schedule plateau need --valid or --hold-out";
+    if (options.corpus.hold_out) throw UserError(need);
+    note.warn("warning: there are too few different sources to hold any out, and " + need);
   }
+  data.bleu_tokens = options.bleu_tokens.value_or(fitting_bleu_tokens(data.valid, run.codec));
+  if (options.metric == Metric::Bleu && !data.valid.empty())
+    note(fmt::format("BLEU's tokeniser is {}", text::name(data.bleu_tokens)));
 }
 
 // The first step waits for the compiler, so the corpus and the weights are made ready meanwhile.
@@ -83,7 +88,9 @@ class FirstProgram {
       : graph_(training_graph(run, options, 0)), engine_(engine) {
     // Long sequences need another program, and only the encoded corpus can say if there are any.
     const auto is_short = [&](const Field& field) {
-      return (field.length ? run.codec.max_length + 1 : 1) * field.width() < kLongSequence;
+      const std::int64_t longest =
+          run.codec.window > 0 ? run.codec.window : run.codec.max_length + 1;
+      return (field.length ? longest : 1) * field.width() < kLongSequence;
     };
     if (std::ranges::all_of(run.codec.fields, is_short)) start(0);
   }
@@ -118,7 +125,7 @@ void describe(const Run& run, const Note& note) {
                    parameter_count(run.interface().parameters)));
 }
 
-Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, const Monitor& monitor,
+Outcome lead(const Spec& spec, TrainOptions options, Engine& engine, const Monitor& monitor,
              Cluster& cluster) {
   check(options);
   CompileOptions how = engine.options();
@@ -130,16 +137,19 @@ Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, cons
   const io::FolderLock lock(folder);
   const bool resuming = claim(folder, options);
   std::optional<Run> saved = resuming ? std::optional(load_run(folder)) : std::nullopt;
+  if (saved && saved->format == 1) follow_format_1(options);
   const frontend::Model model = saved ? saved->model : spec.check();
   if (!model.warnings().empty()) monitor.note.warn(model.warnings());
   const Init init(resuming ? InitOptions{} : options.init);
   const Corpus corpus(options.corpus, text_fields(model.interface()), options.seed, monitor.poll);
 
   auto identity = recipe(options, spec.settings.overrides);
-  identity[kTextKey] = corpus.fingerprint();
+  identity[kTextKey] = fmt::format("\"{}\"", corpus.fingerprint());
   if (saved) require_same_recipe(*saved, identity, folder);
   Run run = saved ? *std::move(saved) : new_run(spec, options, init, corpus, monitor.note);
   run.recipe = identity;
+  const bool replacing = !resuming && holds_model(folder);
+  if (!resuming) require_replaceable(folder, run);
   send_run(cluster, run);
   require_room(run, options, cluster);
   if (run.spec.file.text != spec.file.text) {
@@ -151,7 +161,7 @@ Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, cons
   TrainingData data = corpus.encode(run.codec, monitor.note);
   program.start(data.train.longest());
   run.target_lengths = data.target_lengths;
-  check_validation(run, options, data);
+  settle_validation(run, options, data, monitor.note);
   describe(run, monitor.note);
   share_data(cluster, data, run.codec.fields);
 
@@ -166,23 +176,17 @@ Outcome lead(const Spec& spec, const TrainOptions& options, Engine& engine, cons
   loop.share_start();
   loop.use(program.get());
   if (monitor.poll) monitor.poll();
-  // The old run in the folder stays unless every rank is ready.
+  // The folder stays as it is unless every rank is ready.
   cluster.meet();
-  // The weights of --init may have come from this very folder, and must not vanish with the run
-  // that held them.
-  const bool keeps_weights = !options.init.path.empty() && fs::exists(folder / kModelFile);
-  if (!resuming) save_run(folder, run, keeps_weights ? &loop.weights() : nullptr);
-  return loop.run();
+  if (!resuming && !replacing) save_run(folder, run, nullptr);
+  return loop.run(replacing);
 }
 
 // Comes to the same meetings as `lead`.
 Outcome follow(const TrainOptions& options, Engine& engine, Monitor monitor, Cluster& cluster) {
   monitor.note = {};
   monitor.stepped = monitor.reported = [](const Status&) {};
-  std::optional<TemporaryFolder> folder(std::in_place);
-  Run run = receive_run(cluster, folder->path());
-  // Only a ramp checks the spec again, and what is gone now is not left behind by a kill.
-  if (options.ramps.empty()) folder.reset();
+  Run run = receive_run(cluster, TemporaryFolder().path());
   require_room(run, options, cluster);
 
   FirstProgram program(run, options, engine);

@@ -20,6 +20,9 @@ def as_array(value: ArrayLike) -> ArrayLike:
         raise UserError("a masked array's mask would be ignored; give its data, and `lengths`")
     if isinstance(value, np.ndarray):
         return value if value.dtype.isnative else value.astype(value.dtype.newbyteorder())
+    # PyTorch may note that a tensor is negated, and not negate its memory. DLPack loses the note.
+    if hasattr(value, "resolve_neg"):
+        value = value.resolve_neg()
     if getattr(value, "requires_grad", False):
         return value.detach()
     return value if hasattr(value, "__dlpack__") else np.asarray(value)

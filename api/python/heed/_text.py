@@ -1,7 +1,7 @@
 """Examples in memory, as the lines and files that the runtime reads."""
 
+import json
 import os
-import re
 import reprlib
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
@@ -19,7 +19,8 @@ Line = str | Sequence[object]
 Corpus = StrPath | Iterable[StrPath] | Iterable[Sequence[object]]
 """One table, a file for each input, or the examples themselves, with a field for each input."""
 
-_SEPARATOR = re.compile(r"[\t\r\n]")
+SEPARATOR = "\x1f"
+"""Between the fields of a line, in place of tabs, which fields may then hold."""
 
 
 def _field(value: object) -> str:
@@ -27,7 +28,7 @@ def _field(value: object) -> str:
     if isinstance(value, bytes):
         return _field(value.decode("utf-8", "surrogateescape"))
     if isinstance(value, str):
-        return _SEPARATOR.sub(" ", value)
+        return value.replace(SEPARATOR, " ")
     if isinstance(value, Iterable):
         return " ".join(map(_field, value))
     # A table's empty cell comes as None or NaN, and turns its column's whole numbers into floats.
@@ -58,7 +59,7 @@ def _fields(name: str, number: int, example: object, widths: Sequence[int]) -> l
 def as_lines(name: str, lines: Iterable[Line], *widths: int) -> list[str]:
     """A string is a line as it stands, with tabs between its fields."""
     return [
-        line if isinstance(line, str) else "\t".join(_fields(name, number, line, widths))
+        line if isinstance(line, str) else SEPARATOR.join(_fields(name, number, line, widths))
         for number, line in enumerate(_rows(name, lines))
     ]
 
@@ -83,13 +84,14 @@ def as_files(name: str, corpus: Corpus | None) -> Iterator[Corpus | None]:
         return
     width = len(first) if isinstance(first, Sized) else 0
     with tempfile.TemporaryDirectory(prefix="heed-") as folder:
-        paths = [Path(folder, f"{name}.{column + 1}") for column in range(width)]
+        paths = [Path(folder, f"{name}.{column + 1}.json-strings") for column in range(width)]
         with ExitStack() as stack:
+            # The byte-order mark overrules an `encoding` that is meant for other files.
             files = [
-                stack.enter_context(path.open("w", encoding="utf-8", errors="surrogateescape"))
+                stack.enter_context(path.open("w", encoding="utf-8-sig", errors="surrogateescape"))
                 for path in paths
             ]
             for number, example in enumerate(chain([first], rest)):
                 for file, field in zip(files, _fields(name, number, example, [width]), strict=True):
-                    file.write(field + "\n")
+                    file.write(json.dumps(field, ensure_ascii=False) + "\n")
         yield paths

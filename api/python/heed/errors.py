@@ -22,7 +22,7 @@ class InternalError(Error):
 
 
 class HeedWarning(UserWarning):
-    """About a spec that compiles, text that was cut or left out, or a step that was skipped."""
+    """About a spec that compiles, an output that was cut, text that was left out, or a step that was skipped."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class SpecError(UserError):
 
 # A line that quotes the spec is left alone, and so is a word that only starts like a flag.
 _FLAG = re.compile(r"^ *\d* \|.*$|(?<=[ `(])--([a-z][a-z\d-]*)(?![\w/]|\.\w)|^--([a-z\d-]+)", re.M)
+# A message may quote a file, whose text must not command the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def _reworded(message: str) -> str:
@@ -59,7 +61,8 @@ def _reworded(message: str) -> str:
         name = match[match.lastindex].replace("-", "_")
         return name if message[: match.start()].endswith("`") else f"`{name}`"
 
-    return _FLAG.sub(keyword, message).rstrip("\n")
+    printable = _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", message)
+    return _FLAG.sub(keyword, printable).rstrip("\n")
 
 
 def _from_core(kind: str, message: str, detail: Any = None) -> Exception:

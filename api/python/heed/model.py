@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -27,6 +28,18 @@ def _returned(spec: Spec, function: _core.Function) -> list[str]:
     return results + [name for name in usual if name == "loss.added"]
 
 
+_MODELS: "weakref.WeakSet[Model]" = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    """A forked child has none of the threads that may have held them."""
+    for model in _MODELS:
+        model._lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
+
+
 class Model(Spec):
     """Made by `heed.compile`. Machine code is made for each kind of call when it first comes.
 
@@ -43,6 +56,7 @@ class Model(Spec):
         self._predictor: _core.Predictor | None = None
         self._predictor_version = 0
         self._lock = threading.RLock()
+        _MODELS.add(self)
         self._results = _returned(self, self._function)
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from . import _core
 from ._arrays import Array, pad
 from ._options import Options, StrPath, as_flags
-from ._text import Corpus, Line, as_files, as_lines
+from ._text import SEPARATOR, Corpus, Line, as_files, as_lines
 from .display import HeatMap
 from .errors import UserError, _warn
 from .model import Model, _names
@@ -38,11 +38,13 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Answer:
-    """The best prediction is first. `warning` says why a line was cut or its answer is empty."""
+    """The best prediction is first. `warning` says why it is `cut`, or `unanswered`."""
 
     predictions: list[Prediction]
     source_tokens: list[str]
     warning: str
+    cut: bool = False
+    unanswered: bool = False
 
     @property
     def text(self) -> str:
@@ -105,8 +107,8 @@ class Trained(Spec):
         """Tokens, scores, the `n_best` predictions, and the values named in `watch`, or all."""
         watched = (None if watch else []) if isinstance(watch, bool) else _names(watch)
         return [
-            Answer([_prediction(*fields) for fields in predictions], tokens, warning)
-            for predictions, tokens, warning in self._translate(lines, watched, **options).answers()
+            Answer([_prediction(*fields) for fields in predictions], *rest)
+            for predictions, *rest in self._translate(lines, watched, **options).answers()
         ]
 
     def attention(
@@ -129,9 +131,20 @@ class Trained(Spec):
         return scores
 
     def evaluate(self, test: Corpus, **options: object) -> dict[str, float]:
-        """What `heed eval` measures, such as `perplexity`, `bleu`, `chrf` and `exact_match`."""
+        """What `heed eval` measures, such as `perplexity`, `bleu`, `chrf` and `exact_match`.
+
+        Fields after the model's inputs are further references.
+        """
         with as_files("test", test) as files:
-            figures = dict(self._core.evaluate(as_flags(test=files, **options)))
+            pairs, notes, tokeniser = self._core.evaluate(as_flags(test=files, **options))
+        figures = dict(pairs)
+        for note in notes:
+            _warn(note)
+        if "bleu" in figures and tokeniser != "13a" and not {"bleu_tokens", "tokenize"} & {*options}:
+            _warn(f"BLEU's tokeniser is {tokeniser}, to suit the references' script")
+        for kind in ("unanswered", "cut"):
+            if figures[kind]:
+                _warn(f"{figures[kind]:.0f} of the lines are {kind}; `answers` says which and why")
         if unscored := figures.pop("unscored"):
             _warn(f"perplexity leaves out {unscored:.0f} of the lines; `score` says which and why")
         return figures
@@ -150,10 +163,12 @@ class Trained(Spec):
         batch: dict[str, list[Array]] = {}
         lines = as_lines("examples", examples, len(names) - 1, len(names))
         for line in lines:
-            fields = line.split("\t")
+            fields = line.split(SEPARATOR if SEPARATOR in line else "\t")
+            if len(names) == 1:
+                fields = [line]
             if self.target and len(fields) == len(names) - 1:
                 fields.insert(names.index(self.target), "")
-            for each, ids in zip(self.inputs, self._core.encode("\t".join(fields)), strict=True):
+            for each, ids in zip(self.inputs, self._core.encode(SEPARATOR.join(fields)), strict=True):
                 if ids:
                     array = np.array(ids, np.int32).reshape([-1] * len(each.lengths) + each.shape)
                     batch.setdefault(each.name, []).append(

@@ -1,0 +1,11 @@
+// Brings the run.json of an earlier format up to the present one, in memory.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace heed::runtime {
+
+// It keeps its `format`. Throws nlohmann's exceptions if it is damaged.
+void migrate_from_format_1(nlohmann::json& run);
+
+}  // namespace heed::runtime

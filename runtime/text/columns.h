@@ -1,0 +1,22 @@
+// Chooses the columns of a table that hold a model's inputs, and finds its header.
+#pragma once
+
+#include <span>
+
+#include "runtime/text/source.h"
+
+namespace heed::text {
+
+struct Columns {
+  std::vector<std::size_t> chosen;  // From 0. None if the table has no rows.
+  std::int64_t header_line = 0;     // No example starts on it, or above it.
+  std::size_t width = 0;            // Of the first row that has all the chosen columns.
+  Strings notes;                    // What the user might not expect.
+};
+
+// `sample` is the first rows that are not blank. `titles` are the names that the format gives its
+// columns, if it does. Throws UserError if the columns are not there, or the table is ambiguous.
+Columns choose_columns(const Source& source, std::span<const Input> inputs,
+                       std::span<const Row> sample, Strings titles);
+
+}  // namespace heed::text

@@ -1,0 +1,18 @@
+// Reads CoNLL files, which have a line for each token and a blank line after each sentence.
+#pragma once
+
+#include "runtime/text/lines.h"
+#include "runtime/text/source.h"
+
+namespace heed::text {
+
+// Whether the first lines are single tokens with their tags, in groups.
+bool looks_like_conll(LineReader lines);
+
+// CoNLL-U's names for its ten columns, if the file has that form; otherwise none.
+Strings conll_titles(LineReader lines);
+
+// A row is a sentence, and each field one column's values, with spaces between them.
+void read_conll(LineReader lines, bool universal, const VisitRow& visit);
+
+}  // namespace heed::text
