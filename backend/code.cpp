@@ -51,7 +51,8 @@ llvm::Value* turns(llvm::IRBuilder<>& b, llvm::Value* x) {
   llvm::Value* size = b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
   llvm::Value* sum = b.CreateFSub(x, x);  // NaN unless x is finite.
   for (const double piece : kPieces)
-    sum = b.CreateFAdd(sum, fraction(b.CreateFMul(size, llvm::ConstantFP::get(x->getType(), piece))));
+    sum =
+        b.CreateFAdd(sum, fraction(b.CreateFMul(size, llvm::ConstantFP::get(x->getType(), piece))));
   llvm::Value* either_sign = llvm::ConstantFP::get(x->getType(), 0x1.8p52);
   sum = b.CreateFSub(sum, b.CreateFSub(b.CreateFAdd(sum, either_sign), either_sign));
   return b.CreateSelect(b.CreateFCmpOEQ(x, size), sum, b.CreateFNeg(sum));

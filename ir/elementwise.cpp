@@ -116,11 +116,14 @@ constexpr std::array kTable{
   Elementwise{Pow, "pow", 2, [](In x) { return std::pow(x[0], x[1]); },
     [](Lanes x) { return lanes::pow(x[0], x[1]); },
     [](Builder& b, D d) {
-      // The selects give the limits at x ^ 0 and 0 ^ y.
+      // The select gives the limits at x ^ 0, and at 0 ^ y where that is finite.
+      const Value varies = d.operand == 0
+          ? d.x[1]
+          : b.add(b.map(Abs, {d.x[0]}), b.map(Less, {d.x[1], b.constant(0)}));
       const Value slope = d.operand == 0
           ? b.mul(d.x[1], b.map(Pow, {d.x[0], b.sub(d.x[1], b.constant(1))}))
           : b.mul(d.y, b.map(Log, {d.x[0]}));
-      return b.mul(d.g, b.select(d.x[1 - d.operand], slope, b.constant(0)));
+      return b.mul(d.g, b.select(varies, slope, b.constant(0)));
     }},
   Elementwise{Abs, "abs", 1, [](In x) { return std::abs(x[0]); }, unary<Instruction::Abs>,
     [](Builder& b, D d) {

@@ -28,8 +28,8 @@ Graph recompute(const Graph& graph, const Options& options) {
     }
     // The floors give a row of masked scores no weight at all.
     const Rows over{node.as<op::Softmax>()->index};
-    const Value largest = b.map(
-        Function::Max, {b.reduce(op::Reduce::Kind::Max, x, all, all, over), b.constant(-kLargestFloat)});
+    const Value largest = b.map(Function::Max, {b.reduce(op::Reduce::Kind::Max, x, all, all, over),
+                                                b.constant(-kLargestFloat)});
     const Value power = b.map(Function::Exp, {b.sub(x, largest)});
     return b.mul(power,
                  b.div(b.constant(1), b.map(Function::Max, {b.sum(power, over), b.constant(1)})));

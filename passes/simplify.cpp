@@ -199,9 +199,12 @@ class Simplifier {
     const double size = std::abs(exponent);
     if (size == 0) return b_.constant(1);
     if (size != 0.5 && size != 1 && size != 2 && size != 3 && size != 4) return {};
-    Value result = size == 0.5 ? b_.map(Sqrt, {x_[0]}) : x_[0];
-    for (int factors = 2; factors <= size; ++factors) result = b_.mul(result, x_[0]);
-    return exponent < 0 ? b_.div(b_.constant(1), result) : result;
+    // Dividing first keeps the slope at 0 infinite, where dividing last would make it NaN.
+    Value base = size == 0.5 ? b_.map(Sqrt, {x_[0]}) : x_[0];
+    if (exponent < 0) base = b_.div(b_.constant(1), base);
+    Value result = base;
+    for (int factors = 2; factors <= size; ++factors) result = b_.mul(result, base);
+    return result;
   }
 
   // f(past(x)) = past(f(x)), and likewise for a rename, if f's other operands do not tell the

@@ -59,7 +59,7 @@ size_t heed_answers_ranks(const heed_answers* answers, size_t line);
 const char* heed_answers_text(const heed_answers* answers, size_t line, size_t rank);
 double heed_answers_score(const heed_answers* answers, size_t line, size_t rank);
 double heed_answers_log_probability(const heed_answers* answers, size_t line, size_t rank);
-/* Says why a line was cut, repaired or not answered; NULL if it was none of those. */
+/* Says why a line was repaired or not answered, or its answer cut; NULL if none of those. */
 const char* heed_answers_warning(const heed_answers* answers, size_t line);
 void heed_answers_free(heed_answers* answers);
 

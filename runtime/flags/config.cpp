@@ -36,8 +36,11 @@ Settings read_config(const std::string& path) {
     if (const toml::table* entries = node.as_table()) {
       // toml++ sorts a table by its keys, but renames apply in the order in which they are written.
       std::map<toml::source_position, std::string> written;
-      for (const auto& [name, value] : *entries)
-        written[value.source().begin] = fmt::format("{}={}", name.str(), text_of(value, setting));
+      for (const auto& [name, value] : *entries) {
+        written[value.source().begin] =
+            fmt::format("{}={}", name.str(),
+                        value.is_string() ? value.ref<std::string>() : text_of(value, setting));
+      }
       for (const auto& [place, text] : written) setting.values.push_back(text);
     } else if (const toml::array* items = node.as_array()) {
       for (const toml::node& item : *items) setting.values.push_back(text_of(item, setting));

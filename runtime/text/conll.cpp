@@ -36,8 +36,9 @@ bool looks_like_conll(LineReader lines) {
   for (auto line = lines.next(); line && lines.number() <= kSampledLines; line = lines.next()) {
     if (is_blank(*line)) {
       after_gap |= std::exchange(group, 0) > 0;
-    } else if (!is_remark(*line) && !line->starts_with("# ")) {
+    } else if (!is_remark(*line)) {
       const Strings cells = cells_of(*line);
+      if (cells.size() < 2 && line->starts_with('#')) continue;
       if (cells.size() < 2 || words(cells.back()).size() > 1) return false;
       longest_group = std::max(longest_group, ++group);
     }

@@ -19,9 +19,11 @@ namespace {
 // In text without spaces nearly every "word" is new, so learning subwords needs a bound.
 constexpr std::size_t kMaxSubwordSampleBytes = std::size_t{16} << 20;
 
-// Such text is counted in parts of this many characters, since SentencePiece passes over a word of
-// more than 4,192 bytes.
-constexpr std::size_t kLongestWord = 32;
+// A word of more characters than this is such text, and is counted in short parts. SentencePiece
+// would pass over one of 4,193 bytes, and on DNA its time grows with the square of the text unless
+// the parts are short enough to repeat.
+constexpr std::size_t kLongestWord = 40;
+constexpr std::size_t kPartLength = 8;
 
 constexpr std::int64_t kDefaultSize = 8000;
 constexpr std::int64_t kCharactersPerMerge = 100;  // Fewer would leave tokens too rare to learn.
@@ -54,11 +56,16 @@ void for_each_spaced_word(std::string_view text, const Visit& visit) {
   while (!text.empty()) {
     std::string_view rest = text;
     bool in_word = false;
-    for (std::size_t length = 0; length < kLongestWord && !rest.empty(); ++length) {
-      if (rest[0] == '\t' || (rest[0] == ' ' && in_word)) break;
+    std::size_t length = 0;
+    for (; !rest.empty() && rest[0] != '\t' && (rest[0] != ' ' || !in_word); ++length)
       in_word = take_character(rest) != ' ';
+    std::string_view word = text.substr(0, text.size() - rest.size());
+    while (length > kLongestWord && !word.empty()) {
+      const char* start = word.data();
+      for (std::size_t i = 0; i < kPartLength && !word.empty(); ++i) take_character(word);
+      visit({start, word.data()});
     }
-    if (rest.size() < text.size()) visit(text.substr(0, text.size() - rest.size()));
+    if (!word.empty()) visit(word);
     text = rest.substr(rest.starts_with('\t') ? 1 : 0);
   }
 }

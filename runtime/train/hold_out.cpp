@@ -24,8 +24,8 @@ std::vector<bool> hold_out(const std::vector<std::uint64_t>& keys,
   const std::int64_t all = std::ssize(keys);
   const std::int64_t examples = wanted.value_or(std::min(all / kHeldOutOneIn, kMostHeldOut));
   std::int64_t left = std::ssize(groups);
-  std::int64_t to_choose = std::min(examples, all) * left / all;
-  if (wanted > 0) to_choose = std::max<std::int64_t>(to_choose, 1);
+  const std::int64_t round_up = wanted ? all - 1 : 0;
+  std::int64_t to_choose = (std::min(examples, all) * left + round_up) / all;
   if (to_choose >= left) {
     throw UserError(
         fmt::format("--hold-out {} leaves none of the {} examples to train on", examples, all));

@@ -42,7 +42,7 @@ class Installed(ClientCase):
             with self.subTest(options):
                 client = ["./client", self.first, "threads=2"]
                 found = self.assert_agrees(client, f"translate {self.first}", options)
-                self.assertIn("it was cut", found.stderr)
+                self.assertIn("more than 8192 tokens", found.stderr)
 
     def test_ensemble_and_precision(self):
         second = self.train("--epochs 1").out

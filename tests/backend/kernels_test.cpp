@@ -81,8 +81,8 @@ TEST_F(Kernels, ElementwiseFunctionsMatchTheMathsLibrary) {
     for (std::int64_t i = 0; i < size; ++i) {
       const double x = feed.arrays["x"].values[i];
       const double y = feed.arrays["y"].values[i];
-      // A float that large has no phase left, and IEEE gives pow special values at the infinities.
-      if ((periodic && std::abs(x) > 1e9) || (name == "pow" && !std::isfinite(x + y))) continue;
+      // IEEE gives pow special values at the infinities.
+      if (name == "pow" && !std::isfinite(x + y)) continue;
       const double wanted = static_cast<float>(expected.values[i]);
       const double got = actual.at(name).values[i];
       const double bound =

@@ -11,7 +11,7 @@ STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-pthread", *SANITIZE]
 CC = [os.environ.get("CC", "cc"), "-std=c99", "-D_POSIX_C_SOURCE=200809L", *STRICT]
 
 # With an empty line, an unknown word, an accent that is not composed, and a line that is too long.
-TEXT = lines([source for source, _ in pairs(20, seed=1)] + ["", "a zz b", "e\u0301 a", "a " * 2000])
+TEXT = lines([source for source, _ in pairs(20, seed=1)] + ["", "a zz b", "e\u0301 a", "a " * 9000])
 
 
 class ClientCase(Case):
@@ -34,8 +34,8 @@ class ClientCase(Case):
         """`client` and `command` are words that load the same model. Scores must be equal too."""
         found = self.execute(*client, "--", *options, stdin=text.encode())
         flags = [f"--{option}" for option in options]
-        wanted = self.heed(command, "--json", flags, stdin=text)
-        self.assertEqual(found.stderr, wanted.stderr)
+        wanted = self.heed(command, "--json", flags, stdin=text, code=2 * (text is TEXT))
+        self.assertEqual(found.stderr, wanted.stderr.partition("error: ")[0])
         rows = found.stdout.split("\n")[:-1]
         for row, answer in zip(rows, json_lines(wanted.stdout), strict=True):
             cells = row.split("\t")

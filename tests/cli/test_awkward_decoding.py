@@ -21,7 +21,7 @@ class AwkwardDecoding(Case):
         run = self.train("--steps 1", spec=self.write("placed.heed", text))
         command = "translate --beam 3 --min-length 2 --max-length 30", run.out
         alone = self.heed(*command, stdin="a b\nc\n").stdout.split("\n")
-        done = self.heed(*command, stdin="a b\na b c d e f g a b\nc\n")
+        done = self.heed(*command, stdin="a b\na b c d e f g a b\nc\n", code=2)
         self.assertEqual(done.stdout, lines([alone[0], "", alone[1]]))
         self.assertIn("stdin:2: its answer is empty", done.stderr)
         self.assertTrue(all(2 <= len(line.split()) <= 6 for line in alone[:2]), alone)
@@ -44,4 +44,4 @@ class AwkwardDecoding(Case):
     def test_no_listing_replaces_a_spec_or_a_model(self):
         out = self.train("--steps 1").out
         self.refuses("would replace an input", "ir tiny.heed -o ./tiny.heed")
-        self.refuses("must end in .html", "report", out, "-o", f"{out}/model.safetensors")
+        self.refuses("part of a run", "report", out, "-o", f"{out}/model.safetensors")

@@ -48,7 +48,7 @@ class Resume(Case):
         self.finishes_the_same(self.train(RECIPE, "--steps 13").out)
 
     def test_a_signal_saves_the_run(self):
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             process = self.running(number.name, "--steps 100000000")
             process.send_signal(number)
             log = process.communicate()[1].decode()
@@ -186,7 +186,7 @@ class Folder(Case):
             ("checkpoint.safetensors", flip, "fails its checksum", resume),
             ("Target.vocab", flip, "Target.vocab has changed", translate),
             ("run.json", lambda data: data[:50], "run.json is damaged", translate),
-            ("run.json", lambda d: d.replace(b'"format": 1', b'"format": 2'), "version 2", resume),
+            ("run.json", lambda d: d.replace(b'"format": 2', b'"format": 3'), "version 3", resume),
         ]:
             good = self.read(run.out, name)
             self.write(f"{run.out}/{name}", change(good))

@@ -228,6 +228,7 @@ class WithoutMpi(Case):
         shutil.copy(HEED, moved)
         for variable, message in [
             ("OMPI_COMM_WORLD_SIZE", "mpirun started 2 ranks, but Heed cannot use MPI"),
+            ("WORLD_SIZE", "torchrun, or a launcher like it, started 2 processes"),
             ("PMI_SIZE", "another MPI's launcher started 2 processes"),
             ("SLURM_STEP_NUM_TASKS", "srun started 2 processes"),
         ]:

@@ -1,14 +1,51 @@
 """Training text as people have it: other forms give the same model, and faults are named."""
 
+import bz2
 import gzip
+import io
+import json
+import lzma
+import os
+import pty
 import resource
+import subprocess
+import tarfile
 import unicodedata
 import unittest
+import zipfile
 
-from harness import SANITIZED, Case, lines, pairs, tsv
+from harness import SANITIZED, Case, json_lines, lines, pairs, tsv
 
 PAIRS = pairs(120)
 SOURCES, TARGETS = (lines(side) for side in zip(*PAIRS, strict=True))
+
+TABLE = tsv(PAIRS).encode()
+LANGUAGE_MODEL = """vocab W
+model M(text: [T] of W) {
+  param next: [W, W] = 0
+  generate text from previous { emit next[previous] }
+}
+"""
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def tarred(name, content):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        entry = tarfile.TarInfo(name)
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def zstd_frame(content):
+    """One raw block, as RFC 8878 lays it out."""
+    return b"\x28\xb5\x2f\xfd\0\x38" + (len(content) * 8 + 1).to_bytes(3, "little") + content
 
 
 class Forms(Case):
@@ -24,6 +61,20 @@ class Forms(Case):
             self.write("credit.tsv", table.replace("\n", '\tCC-BY "x\n')),
             self.write("commas.csv.gz", gzip.compress(table.replace("\t", ",").encode())),
             self.write("excel.csv", semicolons) + " --columns English,German",
+            self.write("[de]", TABLE),
+            self.write("t.xz", lzma.compress(TABLE)),
+            self.write("t.bz2", bz2.compress(TABLE)),
+            self.write("t.zst", zstd_frame(TABLE)),
+            self.write("t.tgz", tarred("./data/t.csv", TABLE.replace(b"\t", b","))),
+            self.write("mac.zip", zipped({"d/": "", "d/t.tsv": TABLE, "__MACOSX/d/._t.tsv": "x"})),
+            self.write("z.zip", zipped({"é/a": SOURCES, "b": TARGETS})) + "/é/a z.zip/b",
+            self.write("t.jsonl", lines(json.dumps({"q": s, "a": t.split()}) for s, t in PAIRS)),
+            self.write("unicode.txt", ("source\ttarget\n" + table).encode("utf-16")),
+            self.write("latin.tsv", table.encode("cp1252")) + " --encoding windows-1252",
+            self.write(
+                "pandas.csv", ",q,a\n" + lines(f"{i},{s},{t}" for i, (s, t) in enumerate(PAIRS))
+            ),
+            self.write("r.tsv", lines(f'"{s}"\t"{t}"' for s, t in PAIRS)),
         ]:
             with self.subTest(data):
                 self.assertEqual(self.model(self.train("--steps 2", data=data)), clean)
@@ -35,7 +86,7 @@ class Forms(Case):
         self.assertIn("2 with an empty side, the first at line 1", log)
         self.assertIn("1 with more than 5 tokens (--max-length), the first at line 122", log)
         self.assertIn("first pair:\n  src: {}\n  tgt: {}\n".format(*PAIRS[0]), log)
-        self.assertRegex(log, r"no --valid, so held out \d of them")
+        self.assertRegex(log, r"no --valid, so held out \d+ of them")
 
     def test_validates_on_given_text_or_on_none(self):
         given = self.train("--steps 1 --valid pairs.tsv")
@@ -56,6 +107,34 @@ class Forms(Case):
         out = self.heed("translate", run.out, "--prefix", [target], stdin="hola\n").stdout
         self.assertTrue(out.startswith(target), out)
 
+    def test_stdin_has_an_encoding_too(self):
+        command = "translate --json", self.train("--steps 1").out
+        wanted = self.heed(*command, stdin="é a\nb\n").stdout
+        for encoding, flag in [("utf-16", ""), ("cp1252", "--encoding cp1252")]:
+            found = self.heed(*command, flag, stdin="é a\r\nb".encode(encoding))
+            self.assertEqual(found.stdout, wanted)
+
+    def test_a_language_model_trains_on_running_text(self):
+        spec, book = self.write("lm.heed", LANGUAGE_MODEL), self.write("book", "abc\n" * 2000)
+        run = self.train("--window 16 --steps 60 --lr 0.3", spec=spec, data=book, tokens="char")
+        self.assertRegex(run.stderr, r"cut them into \d{3} windows")
+        found = self.heed("translate --max-length 6", run.out, stdin="a\n").stdout
+        self.assertEqual(found, "abc\\nab\n")
+        report = json_lines(self.heed("eval --json --test book", run.out).stdout)[0]
+        self.assertLess(report["perplexity"], 1.2)
+        self.refuses_training("one input is text", "--window 16")
+
+    def test_control_characters_never_reach_the_terminal(self):
+        data = self.write("escapes.tsv", "a\t\x1b[31m\x07\x9b\n" * 3)
+        run = self.train("--steps 20 --lr 0.1", data=data)
+        self.assertIn("tgt: \\u001b[31m\\u0007\\u009b", run.stderr)
+        self.assertEqual(self.heed("translate", run.out, stdin="a\n").stdout, "\x1b[31m\x07\x9b\n")
+        screen, terminal = pty.openpty()
+        self.start("translate", run.out, stdin=subprocess.PIPE, stdout=terminal).communicate(b"a")
+        self.assertEqual(os.read(screen, 100), b"\\u001b[31m\\u0007\\u009b\r\n")
+        for descriptor in (screen, terminal):
+            os.close(descriptor)
+
 
 class Faults(Case):
     def test_stop_the_run_before_it_trains(self):
@@ -68,11 +147,34 @@ class Faults(Case):
             ("has no tab-separated columns 1,2", "a"),
             ("cannot read nowhere", "nowhere"),
             ("not 3 files", "a a a"),
+            ("name one, as in two.zip/a", self.write("two.zip", zipped({"a": "", "b": ""}))),
+            ("two.zip holds a, b", "two.zip/c"),
+            ("Excel workbook", self.write("t.xlsx", zipped({"xl/workbook.xml": "", "b": ""}))),
+            ("other bytes follow", self.write("more.gz", gzip.compress(TABLE) + TABLE)),
+            ("cannot read more.bz2", self.write("more.bz2", bz2.compress(TABLE) + TABLE)),
+            ("cannot read more.xz", self.write("more.xz", lzma.compress(TABLE) + TABLE)),
+            ("cannot read more.zst", self.write("more.zst", zstd_frame(TABLE) + TABLE)),
+            ("cannot be unpacked", self.write("short.xz", lzma.compress(TABLE)[:-20])),
+            ("cannot be unpacked", self.write("short.zst", zstd_frame(TABLE)[:-20])),
             ("--columns names 3", "pairs.tsv --columns 1,2,3"),
             ("latin:2: this is not valid UTF-8", "pairs.tsv --valid latin"),
         ]:
             with self.subTest(data):
                 self.refuses_training(message, data=data)
+
+    def test_labels_that_seem_wrong_ask_for_a_flag(self):
+        rows = [(f"item {i} came", ["up", "down", "Up"][i % 3]) for i in range(30)]
+        data = self.write("swapped.tsv", tsv((label, text) for text, label in rows))
+        self.refuses_training("give --columns 2,1", spec="classifier", data=data)
+        self.refuses_training("--label-case fold", "--columns 2,1", spec="classifier", data=data)
+        flags = "--columns 2,1 --label-case fold --steps 1 --set Embed=4 --set Hidden=4"
+        run = self.train(flags, spec="classifier", data=data)
+        self.assertEqual(self.read(run.out, "Class.vocab"), b"up\ndown\n")
+        self.assertNotIn("warning", self.heed("eval", run.out, "--test", data).stderr)
+
+    def test_a_spec_in_utf_16_is_named_as_such(self):
+        spec = self.write("wide.heed", LANGUAGE_MODEL.encode("utf-16"))
+        self.refuses("saved as UTF-16", "check", spec)
 
 
 @unittest.skipIf(SANITIZED, "sanitizers add to the memory")

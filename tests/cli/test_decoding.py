@@ -45,7 +45,6 @@ class Decoding(Case):
         done = self.heed("translate", self.good, stdin=stdin)
         out = done.stdout.split("\n")
         self.assertEqual(out[:3] + out[5:], ["B A", "", "", "C B A", "É", ""])
-        self.assertIn("stdin:4: it was cut to the model's limit of 12 tokens", done.stderr)
         self.assertIn("stdin:5: this is not valid UTF-8", done.stderr)
         self.assertEqual(self.translate(stdin=""), [])
 
@@ -141,7 +140,7 @@ class Decoding(Case):
 
     def test_score_keeps_lines_aligned(self):
         files = self.write("s", "a b\n\nc\na b\n"), self.write("t", "B A\n\n\nA B\n")
-        done = self.heed("score", self.good, "--test", *files)
+        done = self.heed("score", self.good, "--test", *files, code=2)
         right, blank, half, wrong = done.stdout.split("\n")[:-1]
         self.assertEqual((blank, half), ("", ""))
         self.assertGreater(float(right), float(wrong))
@@ -162,4 +161,4 @@ class Decoding(Case):
         self.assertEqual(bands, [(0, 5, 30), (6, 10, 1)])
         sources = self.write("sources", lines(source for source, _ in rows))
         itself = self.heed("eval", self.good, "--precision f32 --test", sources, "got").stdout
-        self.assertRegex(itself, r"\nall +31 .* 100.00 +100.00 +100.00\n")
+        self.assertRegex(itself, r"\nall +31 .* 100.00 +100.00 +100.00 +0.00 +0.00\n")

@@ -68,7 +68,7 @@ class Export(ClientCase):
         client = self.exported(run)
         plain = self.assert_agrees([*client, "threads=2"], f"translate {run}")
         self.assertIn("<unk>", plain.stdout)
-        self.assertIn("it was cut", plain.stderr)
+        self.assertIn("more than 8192 tokens", plain.stderr)
         copied = self.assert_agrees(client, f"translate {run}", ["replace-unknown"])
         self.assertNotIn("<unk>", copied.stdout)
         self.assert_agrees(client, f"translate {run}", ["sample", "seed=3", "prefix=B"])
@@ -139,6 +139,10 @@ class Export(ClientCase):
         client = self.exported(self.words, "--cpu bdver2")
         refusal = self.execute(*client, code=2).stderr
         self.assertRegex(refusal, "error 1: this processor cannot run .* `bdver2` it lacks .*xop")
+        # The C library is asked, since it knows every maker's processors.
+        client = self.exported(self.words, "--cpu x86-64-v2")
+        masked = self.execute(*client, code=2, GLIBC_TUNABLES="glibc.cpu.hwcaps=-SSE4_2")
+        self.assertIn("it lacks sse4.2", masked.stderr)
         client = self.exported(self.words, "--cpu bdver2,x86-64,native")
         self.assert_agrees(client, f"translate {self.words} --cpu x86-64", ["beam=2"])
 

@@ -77,7 +77,8 @@ class Pages(Case):
     def test_resuming_keeps_the_history_right(self):
         def history(out):
             records = json_lines(self.read(out, "history.jsonl").decode())
-            return [record | {"seconds": 0} for record in records]
+            # The shorter run was validated as it ended, too.
+            return [r | {"seconds": 0} for r in records if "best" not in r or r["step"] != 3]
 
         whole, part = self.train("--steps 9").out, self.train("--steps 3").out
         ahead = self.read(whole, "history.jsonl").splitlines(keepends=True)[-4:]

@@ -1,6 +1,7 @@
 """check, ir, run and gradcheck, and the flags and exit codes that all commands share."""
 
 import math
+import re
 
 from harness import MODELS, TINY, Case, npy_bytes, tensor_bytes
 
@@ -129,6 +130,18 @@ class Gradcheck(Case):
         out = self.heed("gradcheck", MODELS / "luong_dot.heed", "--set Embed=3 --set Hidden=5")
         self.assertRegex(out.stdout, r"encoder\.weight_hh +\S+ +\S+ +ok")
         self.assertEqual(out.stdout.count(" ok\n"), 14 + 1)
+
+    def test_shrinks_the_axes_and_keeps_them_distinct_and_divisible(self):
+        log = self.heed("gradcheck transformer --set Depth=1").stderr
+        sizes = {name: int(size) for name, size in re.findall(r"(\w+)=(\d+)", log)}
+        self.assertEqual((sizes["Depth"], sizes["Embed"] % sizes["Heads"]), (1, 0))
+        self.assertEqual(len(set(sizes.values())), len(sizes))
+        self.assertLess(max(sizes.values()), 20)
+
+    def test_leaves_a_table_the_rows_that_are_read(self):
+        text = "axis Rows = 4096\nfn f(x: [S]) {\n param w: [Rows] = normal(1)\n"
+        spec = self.write("far.heed", text + " return sum(s) x[s] * w[s + 50]\n}")
+        self.assertIn("Rows=96", self.heed("gradcheck --fn f", spec).stderr)
 
     def test_holds_stop_gradient_still(self):
         out = self.heed("gradcheck --fn halted", self.write("f.heed", FUNCTIONS)).stdout

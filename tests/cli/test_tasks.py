@@ -73,7 +73,7 @@ class Tasks(Case):
     def test_several_inputs(self):
         rows = [(q, p, q + p) for q in "ab" for p in "cd"] * 30
         run = self.trained(self.write("match.heed", MATCH), rows, "--epochs 30 --lr 0.05")
-        done = self.heed("predict", run.out, stdin="a\td\nb\tc\na d\n")
+        done = self.heed("predict", run.out, stdin="a\td\nb\tc\na d\n", code=2)
         self.assertEqual(done.stdout, "ad\nbc\n\n")
         self.assertIn("stdin:3: it has an empty input", done.stderr)
 

@@ -85,7 +85,10 @@ class Options(Case):
             run = self.train(flags, metric, "--steps 400")
             *reports, last = (r for r in run.reports if "valid_loss" in r)
             best = max(reports, key=lambda r, key=key: (r[f"valid_{key}"], -r["valid_loss"]))
-            self.assertEqual((last["best_step"], last["steps"]), (best["steps"], best["steps"] + 8))
+            lowest = min(reports, key=lambda r: r["valid_loss"])
+            highest = max(reports, key=lambda r, key=key: r[f"valid_{key}"])
+            self.assertEqual(last["best_step"], best["steps"])
+            self.assertEqual(last["steps"], max(lowest["steps"], highest["steps"]) + 8)
             measured = self.heed("eval --json --test pairs.tsv", run.out).stdout
             self.assertIn(f'"{key}":{best[f"valid_{key}"]}', measured)
 
@@ -152,15 +155,38 @@ class Init(Case):
         cls.write("new.tsv", "a z\tZ A\n" * 30)
 
     def test_takes_weights_axes_and_vocabularies_from_a_run(self):
-        run = self.train("--steps 1 --lr 0 --init", self.first.out, data="new.tsv")
+        run = self.train("--steps 1 --lr 0 --init", self.first.out)
         self.assertEqual(self.model(run), self.model(self.first))
         self.assertEqual(*(self.read(r.out, "Target.vocab") for r in (run, self.first)))
+
+    def test_new_words_join_the_vocabulary_and_are_learnt(self):
+        still = self.train("--steps 1 --lr 0 --init", self.first.out, data="new.tsv")
+        old = self.read(self.first.out, "Target.vocab")
+        self.assertEqual(self.read(still.out, "Target.vocab"), old + b"Z\n")
+        for name, (_, values) in self.tensors(still.out, "model.safetensors").items():
+            saved = self.weights[name][1]
+            self.assertEqual(values[: len(saved)], saved, name)
+        run = self.train("--steps 40 --lr 0.1 --init", self.first.out, data="new.tsv")
+        self.assertEqual(self.heed("translate", run.out, stdin="a z\n").stdout, "Z A\n")
+
+    def test_new_labels_leave_the_old_weights_where_they_were(self):
+        text = "vocab W\nlabels C\nmodel M(x: [S] of W, y: C) {\n param w: [W, C] = normal(1)\n"
+        spec = self.write("table.heed", text + " classify y from sum(s) w[x[s]]\n}")
+        old = self.train("--steps 1", spec=spec, data=self.write("a.tsv", "a\tp\nb\tq\n" * 2))
+        data = self.write("b.tsv", "c\tr\na\tP\n" * 2)
+        flags = "--steps 1 --lr 0 --label-case fold --init", old.out
+        new = self.train(*flags, spec=spec, data=data)
+        before, after = (self.tensors(r.out, "model.safetensors")["w"] for r in (old, new))
+        self.assertEqual(after[0], [7, 3])
+        self.assertEqual([x for i, x in enumerate(after[1][:18]) if i % 3 < 2], before[1])
 
     def test_takes_a_part_and_freezes_it(self):
         flags = "--steps 2 --set Width=6 --init-only src_* --freeze src_embed --init"
         run = self.train(flags, self.first.out, "--optimiser adamw", data="new.tsv")
         got = self.tensors(run.out, "model.safetensors")
-        self.assertEqual(got["src_embed.weight"], self.weights["src_embed.weight"])
+        # The new word stays what it was to the frozen table: the unknown one.
+        saved = self.weights["src_embed.weight"][1]
+        self.assertEqual(got["src_embed.weight"][1], saved + saved[6:12])
         self.assertEqual(got["out.weight"][0], [6, 6])
         self.refuses_training("matches no parameter", "--init-only encoder --init", self.first.out)
 
@@ -173,6 +199,8 @@ class Init(Case):
         run = self.train(init, f"--rename net.= --rename fc.=out. --vocab Target={listed}")
         self.assertEqual(read_tensors(self.folder / run.out / "model.safetensors")[0], self.weights)
         self.assertEqual(self.read(run.out, "Target.vocab"), self.read(listed))
+        config = self.write("order.toml", '[rename]\n"net." = "a."\n"a." = ""\n"fc." = "out."\n')
+        self.train(init, "--config", config)
         gap = self.write("gap.txt", lines([*words[:5], "", *words[5:]]))
         self.refuses_training("gap.txt:6: a blank line", f"--vocab Target={gap}")
 

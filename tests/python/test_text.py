@@ -162,11 +162,20 @@ class Translating(Text):
         self.assertIn("<b>", [node.text for node in ElementTree.fromstring(picture.svg).iter()])
 
     def test_bad_lines_warn_and_spare_their_neighbours(self):
-        with self.assertWarnsRegex(heed.HeedWarning, "line 2: it was cut"):
-            got = self.trained.translate([SOURCES[0], "a " * 300, "\udcff", SOURCES[0]])
+        with self.assertWarnsRegex(heed.HeedWarning, "line 2: it has more than 8192 tokens"):
+            got = self.trained.translate([SOURCES[0], "a " * 9000, "\udcff", SOURCES[0]])
         self.assertEqual((len(got), got[0]), (4, got[3]))
         with self.assertWarnsRegex(heed.HeedWarning, "example 1: it has an empty side"):
             self.assertTrue(math.isnan(self.trained.score([("a", "")])[0]))
+
+    def test_examples_in_memory_keep_their_white_space(self):
+        rows = [("a", "x\n\ty"), ("b\tc", "x\ny")]
+        recipe = {"tokens": "char", "steps": 200, "lr": 0.05, "verbose": False}
+        trained = heed.train(TINY, rows * 20, self.folder / "spaces", **recipe)
+        self.assertEqual(trained.translate(["a", ("b\tc",)]), ["x\n\ty", "x\ny"])
+        self.assertEqual([len(ids) for ids in trained.encode(rows)["tgt"]], [5, 4])
+        test = [("a", "x y", "x\n\ty"), ("b\tc", "x y", "x\n\ty")]
+        self.assertEqual(trained.evaluate(test)["exact_match"], 50)
 
     def test_lines_of_the_wrong_form_are_refused(self):
         for message, given in {

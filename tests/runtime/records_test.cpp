@@ -3,6 +3,7 @@
 
 #include <zlib.h>
 
+#include "runtime/text/lines.h"
 #include "tests/runtime/scratch.h"
 
 namespace heed::text {
@@ -11,14 +12,13 @@ namespace {
 using namespace std::string_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using Strings = std::vector<std::string>;
 
 class Records : public test::Scratch {
  protected:
   // Each as "source|target", or as its line and fault.
-  static Strings read(const Source& source) {
+  static Strings read(const Source& source, Input::Kind target = Input::Kind::Text) {
     Strings records;
-    for_each_record(source, 2, [&](const Record& record) {
+    RecordReader(source, {{"src"}, {"tgt", target}}).for_each([&](const Record& record) {
       records.push_back(record.fault.empty() ? record.fields[0] + "|" + record.fields[1]
                                              : std::to_string(record.line) + ": " + record.fault);
     });
@@ -35,7 +35,7 @@ class Records : public test::Scratch {
 TEST_F(Records, OnlyLfEndsALine) {
   EXPECT_THAT(read({{write("a", "\ufeffx\ty\r\n\"q\rr\u2028s\n\ne\u0301\n \n\n"),
                      write("b", "1\n2\n\n3")}}),
-              ElementsAre("x y|1", "\"q r s|2", "é|3"));
+              ElementsAre("x\ty|1", "\"q\rr\u2028s|2", "e\u0301|3"));
 }
 
 TEST_F(Records, AnEmptySideIsAFaultAndShiftsNothing) {
@@ -43,14 +43,20 @@ TEST_F(Records, AnEmptySideIsAFaultAndShiftsNothing) {
               ElementsAre("x|1", "2: an empty side", "z|3"));
 }
 
-TEST_F(Records, QuotesMeanNothingInTsv) {
-  EXPECT_THAT(table("t.txt", "\"a\tb\tcredit\nc\td\"\nalone\n"),
-              ElementsAre("\"a|b", "c|d\"", "3: too few columns"));
+TEST_F(Records, QuotesInTsvAreTextUnlessASpreadsheetWroteThem) {
+  EXPECT_THAT(table("t.txt", "\"a\tb\tcredit\nc\"e\td\"\nalone\n"),
+              ElementsAre("\"a|b", "c\"e|d\"", "3: too few columns"));
+  EXPECT_THAT(table("t.txt", "\"say \"\"hi\"\"\"\t\"two\r\nlines\"\r\nc\td\r\n"),
+              ElementsAre("say \"hi\"|two\nlines", "c|d"));
+  EXPECT_THAT(fault("t.txt", "a\tb\n\"Yes, sir\"\tc\n"), HasSubstr("t.txt:2: every quote"));
+  EXPECT_THAT(read({.paths = {path("t.txt")}, .quotes = true}), ElementsAre("a|b", "Yes, sir|c"));
+  EXPECT_THAT(read({.paths = {path("t.txt")}, .quotes = false}),
+              ElementsAre("a|b", "\"Yes, sir\"|c"));
 }
 
 TEST_F(Records, ReadsCsvWithEitherDelimiter) {
   EXPECT_THAT(table("t.CSV", "\"a, b\",\"say \"\"hi\"\"\"\r\n\"two\nlines\",c; d\n,\nx\ry,z"),
-              ElementsAre("a, b|say \"hi\"", "two lines|c; d", "x y|z"));
+              ElementsAre("a, b|say \"hi\"", "two\nlines|c; d", "x\ry|z"));
   EXPECT_THAT(table("t.csv", "Yes, I do;Ja, gern\nNo;Nein\n\"a;b\";c\n"),
               ElementsAre("Yes, I do|Ja, gern", "No|Nein", "a;b|c"));
 }
@@ -95,6 +101,103 @@ TEST_F(Records, RefusesTruncatedGzip) {
   const std::string packed = io::read_file(path("t.gz"));
   EXPECT_THAT(table("t.gz", packed), ElementsAre("a|b"));
   EXPECT_THAT(fault("t.gz", packed.substr(0, packed.size() - 5)), HasSubstr("truncated"));
+  EXPECT_THAT(table("t.gz", packed + packed), ElementsAre("a|b", "a|b"));
+  for (const char* more : {"c\td\n", "\x1f"})
+    EXPECT_THAT(fault("t.gz", packed + more), HasSubstr("other bytes follow"));
+  std::string damaged = packed;
+  damaged[damaged.size() - 8] ^= 1;  // Its checksum.
+  EXPECT_THAT(fault("t.gz", damaged), HasSubstr("damaged"));
+}
+
+TEST_F(Records, PassesOverAPlainHeaderAndAsksOfADoubtfulOne) {
+  for (const char* header : {"source,target", "English,German", "A title,\nText,Label"})
+    EXPECT_THAT(table("t.csv", header + "\na,b\n"s), ElementsAre("a|b")) << header;
+  EXPECT_THAT(table("t.csv", "tgt,id,src\na,1,b\n"), ElementsAre("b|a"));
+  std::string rows;
+  for (int i = 0; i < 12; ++i) rows += std::string(i + 1, 'a') + (i % 2 == 0 ? ",up\n" : ",down\n");
+  EXPECT_THAT(fault("t.csv", "note,mood\n" + rows), HasSubstr("--header yes"));
+  EXPECT_EQ(read({.paths = {path("t.csv")}, .header = true}).size(), 12);
+  EXPECT_EQ(read({.paths = {path("t.csv")}, .header = false}).size(), 13);
+  EXPECT_EQ(table("t.csv", "grand,up\n" + rows).size(), 13);
+  EXPECT_THAT(fault("t.csv", "de,en\na,b\n"), HasSubstr("--header yes"));
+}
+
+TEST_F(Records, AnIndexIsNoInput) {
+  EXPECT_THAT(table("t.csv", ",ask,reply\n7,a,b\n2,c,d\n"), ElementsAre("a|b", "c|d"));
+  EXPECT_THAT(fault("t.csv", "0,a,b\n1,c,d\n"), HasSubstr("--columns 2,3"));
+  EXPECT_THAT(table("t.csv", "0,zero\n1,one\n"), ElementsAre("0|zero", "1|one"));
+}
+
+TEST_F(Records, ADecimalCommaMustBeDeclared) {
+  Source source{{write("t.tsv", "a, b\t1,5 2\nc\t1.000,5\n")}};
+  EXPECT_THAT(test::refusal([&] { read(source, Input::Kind::Numbers); }),
+              HasSubstr("--decimal comma"));
+  source.decimal_comma = true;
+  EXPECT_THAT(read(source, Input::Kind::Numbers), ElementsAre("a, b|1.5 2", "c|1,000.5"));
+}
+
+TEST_F(Records, ReadsJsonLines) {
+  EXPECT_THAT(table("t.jsonl", R"({"q": "x\n  y", "a": ["N", 2, [1.50]]}
+
+{"a": "b", "q": "\u00e9"}
+{"q": null, "a": "c"})"),
+              ElementsAre("x\n  y|N 2 1.50", "é|b", "4: an empty side"));
+  const std::string nested = R"({"id": 1, "translation": {"de": "ja", "en": "yes"}})";
+  EXPECT_THAT(table("t.jsonl", nested, {"translation.en", "translation.de"}),
+              ElementsAre("yes|ja"));
+  EXPECT_THAT(fault("t.jsonl", nested), HasSubstr("`id` `translation.de` `translation.en`"));
+  EXPECT_THAT(table("t.jsonl", R"({"tgt": "b", "id": 1, "src": "a"})"), ElementsAre("a|b"));
+  EXPECT_THAT(table("t.jsonl", R"(["a", "b"])"), ElementsAre("a|b"));
+  EXPECT_THAT(fault("t.json", "[\n{}]"), HasSubstr("t.json:1: byte"));
+  EXPECT_THAT(table("t.jsonl", R"({"a": "x", "b": )" + std::string(400000, '[') + "1" +
+                                   std::string(400000, ']') + "}"),
+              ElementsAre("x|1"));
+}
+
+TEST_F(Records, ReadsConllAsSentences) {
+  const auto tagged = [&](const std::string& name, const std::string& text,
+                          const Strings& columns) {
+    return read({{write(name, text)}, columns}, Input::Kind::Tags);
+  };
+  const auto token = [](const char* start) { return start + "\t_\t_\t_\t_\t_\t_\n"s; };
+  const std::string universal = "# sent_id = 1\n" + token("1-2\tim\t_\t_") +
+                                token("1\tin\tin\tADP") + token("2\tdem\tder\tDET") +
+                                token("2.1\tist\t_\tAUX") + "\n" + token("1\t10 000\t_\tNUM");
+  EXPECT_THAT(tagged("t.conllu", universal, {}), ElementsAre("in dem|ADP DET", "10_000|NUM"));
+  EXPECT_THAT(tagged("t.txt", universal, {"FORM", "3"}), ElementsAre("in dem|in der", "10_000|_"));
+  EXPECT_THAT(tagged("t.txt", "-DOCSTART- -X- O\n\nEU NNP B-ORG\n# # O\n\nHi UH O\n", {}),
+              ElementsAre("EU #|B-ORG O", "Hi|O"));
+  EXPECT_THAT(tagged("t.tsv", "a b\tX Y\nc\tZ\n\nd\tX\n", {}),
+              ElementsAre("a b|X Y", "c|Z", "d|X"));
+  EXPECT_THAT(fault("t.conll", "a\tX\nb\n"), HasSubstr("t.conll:2: this line has 1 columns"));
+}
+
+TEST_F(Records, TheByteOrderMarkOrTheFlagNamesTheEncoding) {
+  const std::string wide = write("wide", "\xff\xfe\xe9\0\t\0b\0"s);
+  const std::string latin = write("latin", "\xe9\t\x80\n");
+  EXPECT_THAT(read({{wide}}), ElementsAre("é|b"));
+  EXPECT_THAT(read({.paths = {wide}, .encoding = "cp1252"}), ElementsAre("é|b"));
+  EXPECT_THAT(read({.paths = {latin}, .encoding = "cp1252"}), ElementsAre("é|€"));
+  EXPECT_THAT(test::refusal([&] { read({.paths = {latin}, .encoding = "shift_jis"}); }),
+              HasSubstr("latin:1: this is not valid"));
+  EXPECT_THAT(test::refusal([&] { read({.paths = {latin}, .encoding = "klingon"}); }),
+              HasSubstr("not `klingon`"));
+  EXPECT_THAT(fault("odd",
+                    "\xff\xfe"
+                    "a\0\t\0b\0c"s),
+              HasSubstr("not valid"));
+}
+
+TEST_F(Records, RunningTextComesWholeWhateverItsLines) {
+  std::string text = "one line\n  and another\n";
+  while (text.size() < 2 * kMaxLineBytes) text += text.size() < 5000 ? "word " : "字";
+  std::string joined;
+  RecordReader({.paths = {write("book", text)}, .window = 8}, {{"text"}})
+      .for_each([&](const Record& record) {
+        EXPECT_LE(record.fields[0].size(), 128);
+        joined += record.fields[0];
+      });
+  EXPECT_TRUE(joined == text);
 }
 
 }  // namespace

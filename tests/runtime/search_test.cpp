@@ -147,6 +147,31 @@ TEST(Search, SamplesFollowTheShapedDistribution) {
   expect_shares({.top_p = 0.5}, {0, 1, 0});
 }
 
+TEST(Search, APrefixsOwnProbabilityChangesNothingAfterIt) {
+  const auto continuations = [](float first, const Options& options) {
+    const Table table = [first](const Ids& history) {
+      std::vector<float> values = random_table(5)(history);
+      if (history.empty()) values[4] = first;
+      return values;
+    };
+    std::vector<Ids> found;
+    for (const Hypothesis& each : search(table, {{4}, 7}, options).found) found.push_back(each.ids);
+    return found;
+  };
+  for (const Options& options :
+       {Options{}, Options{.beam = 4, .n_best = 4}, Options{.n_best = 3, .sample = true}}) {
+    EXPECT_EQ(continuations(0, options).size(), options.n_best);
+    for (const float first : {-9.0F, -1e30F, -INFINITY})
+      EXPECT_EQ(continuations(first, options), continuations(0, options)) << first;
+  }
+}
+
+TEST(Search, AnOutputIsCutOnlyIfItWouldHaveGoneOn) {
+  const Request request{.max_length = 2};
+  EXPECT_TRUE(search(fixed_table(0.1, 0.7, 0.1, 0.1), request, {}).found[0].cut);
+  EXPECT_FALSE(search(fixed_table(0.7, 0.1, 0.1, 0.1), request, {.min_length = 2}).found[0].cut);
+}
+
 TEST(Search, PeaksDoNotChangeTheResult) {
   std::mt19937 random(1);
   std::vector<std::vector<float>> rows(40, std::vector<float>(5 * kTokensPerPeak + 9));

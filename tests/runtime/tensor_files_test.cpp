@@ -82,11 +82,19 @@ TEST_F(Safetensors, NamesEachInconsistency) {
   EXPECT_THAT(fault(entry("F32", "[1]", "[4,0]")), HasSubstr("offsets are invalid"));
   EXPECT_THAT(fault(entry("F32", "[2]", "[0,8]")), HasSubstr("overlap"));
   EXPECT_THAT(fault(entry("U8", "[2]", "[0,2]")), HasSubstr("no tensor owns data byte 2"));
-  EXPECT_THAT(fault(entry("C64", "[1]", "[0,4]")), HasSubstr("C64 is not supported"));
   EXPECT_THAT(fault("[]"), HasSubstr("`x` is malformed"));
   EXPECT_THAT(fault("{"), HasSubstr("not valid JSON"));
   EXPECT_THAT(refusal([] { parse_safetensors("PK\x03\x04 a pickle in a zip"); }),
               HasSubstr("not a safetensors file"));
+}
+
+TEST_F(Safetensors, AnUnknownTypeIsRefusedOnlyWhenItIsRead) {
+  const TensorFile file =
+      parse_safetensors(file_of(R"({"x":)" + entry("F8_E4M3", "[4]", "[0,4]") + R"(,"y":)" +
+                                    entry("U8", "[1]", "[4,5]") + "}",
+                                "1234\7"));
+  EXPECT_THAT(to_array(file.tensors.at("y")).values, ElementsAre(7));
+  EXPECT_THAT(refusal([&] { to_array(file.tensors.at("x")); }), HasSubstr("F8_E4M3 is not"));
 }
 
 TEST_F(Safetensors, RefusesEveryTruncation) {
@@ -117,6 +125,11 @@ TEST(Npy, ReadsBothOrders) {
   EXPECT_THAT(read("False").shape, ElementsAre(2, 3));
   EXPECT_THAT(read("False").values, ElementsAre(1, 2, 3, 4, 5, 6));
   EXPECT_THAT(read("True").values, ElementsAre(1, 3, 5, 2, 4, 6));
+}
+
+TEST(Npy, TakesItsHeaderInAnyOrder) {
+  const std::string header = R"({"shape":(2,2),"descr":"|u1","fortran_order":True})";
+  EXPECT_THAT(to_array(parse_npy(npy_of(header, "\1\2\3\4"))).values, ElementsAre(1, 3, 2, 4));
 }
 
 TEST(Npy, RefusesWhatItCannotRead) {

@@ -22,7 +22,7 @@ class InternalError(Error):
 
 
 class HeedWarning(UserWarning):
-    """About a spec that compiles, an output that was cut, text that was left out, or a step that was skipped."""
+    """About a spec that compiles, a cut output, text that was left out, or a skipped step."""
 
 
 @dataclass(frozen=True)

@@ -106,10 +106,8 @@ class Trained(Spec):
     ) -> list[Answer]:
         """Tokens, scores, the `n_best` predictions, and the values named in `watch`, or all."""
         watched = (None if watch else []) if isinstance(watch, bool) else _names(watch)
-        return [
-            Answer([_prediction(*fields) for fields in predictions], *rest)
-            for predictions, *rest in self._translate(lines, watched, **options).answers()
-        ]
+        found = self._translate(lines, watched, **options).answers()
+        return [Answer([_prediction(*fields) for fields in each[0]], *each[1:]) for each in found]
 
     def attention(
         self, lines: str | Iterable[Line], *, watch: str | Iterable[str] = (), **options: Any
@@ -140,7 +138,11 @@ class Trained(Spec):
         figures = dict(pairs)
         for note in notes:
             _warn(note)
-        if "bleu" in figures and tokeniser != "13a" and not {"bleu_tokens", "tokenize"} & {*options}:
+        if (
+            "bleu" in figures
+            and tokeniser != "13a"
+            and not {"bleu_tokens", "tokenize"} & {*options}
+        ):
             _warn(f"BLEU's tokeniser is {tokeniser}, to suit the references' script")
         for kind in ("unanswered", "cut"):
             if figures[kind]:
@@ -168,7 +170,9 @@ class Trained(Spec):
                 fields = [line]
             if self.target and len(fields) == len(names) - 1:
                 fields.insert(names.index(self.target), "")
-            for each, ids in zip(self.inputs, self._core.encode(SEPARATOR.join(fields)), strict=True):
+            for each, ids in zip(
+                self.inputs, self._core.encode(SEPARATOR.join(fields)), strict=True
+            ):
                 if ids:
                     array = np.array(ids, np.int32).reshape([-1] * len(each.lengths) + each.shape)
                     batch.setdefault(each.name, []).append(
