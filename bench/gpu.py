@@ -81,7 +81,7 @@ class Contest:
         self.options, self.folder = options, folder
         self.on_gpu = options.device == "cuda"
         self.flags = ["--precision", "bf16", *["--device", "cuda"] * self.on_gpu]
-        self.cache = os.environ.setdefault("HEED_CACHE", str(folder / "cache"))
+        os.environ.setdefault("HEED_CACHE", str(folder / "cache"))
         self.rows: list[Row] = []
         self.ready: set[str] = set()
         self.began = time.monotonic()

@@ -244,7 +244,9 @@ int eval(const Arguments& arguments) {
       if (arguments.test.paths.size() > 1) lines.resize(records[i].line - 1);
       if (i < evaluation.outputs.size()) lines.push_back(text::on_one_line(evaluation.outputs[i]));
     }
-    io::write_file(arguments.out, fmt::format("{}\n", fmt::join(lines, "\n")));
+    const std::string text = fmt::format("{}\n", fmt::join(lines, "\n"));
+    const bool terminal = std::filesystem::is_character_file(arguments.out);
+    io::write_file(arguments.out, terminal ? show::printable_lines(text) : text);
   }
   note_profile(translator.profile());
   return sum_up(evaluation.unanswered);

@@ -124,7 +124,13 @@ void load(Weights& self, const io::TensorFile& file, bool whole) {
   self.upload();
 }
 
+void require_outside_runs(const std::string& path) {
+  if (runtime::is_run_file(path))
+    throw UserError(path + " is part of a run, which only `Trained.save` may replace");
+}
+
 void save(const Weights& self, const Checked& spec, const std::string& path) {
+  require_outside_runs(path);
   io::TensorFile file;
   self.download();
   self.add_to(file);
@@ -189,6 +195,7 @@ void bind_function(nb::module_& module) {
            [](Weights& self, const Callable& user) { self.move_to(user.engine.device()); })
       .def("load", load, released)
       .def("save", save, released);
+  module.def("require_outside_runs", require_outside_runs);
   module.def("to_host", [](nb::handle array) {
     return to_numpy(runtime::to_array(to_tensor(array, "an array")));
   });

@@ -69,6 +69,7 @@ TestSet read_test_set(text::Source source, const Run& run, text::Blanks blanks, 
   const bool inherits = source.paths.size() == 1 && source.columns.empty() &&
                         source.format != text::Format::Lines && !run.columns.empty();
   if (inherits) source.columns = run.columns;
+  source.titles = run.titles;
   source.window = run.codec.window;
   const text::RecordReader reader(source, text_inputs(run.codec.fields),
                                   references && predicts(run));

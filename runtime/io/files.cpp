@@ -95,8 +95,8 @@ void write_file(const Path& path, std::span<const std::string_view> pieces, Link
   const Path target = links == Links::Replace ? path : follow_links(path);
   struct stat old{};
   const bool exists = stat(target.c_str(), &old) == 0;
-  const bool in_place = links == Links::WriteThrough && exists &&
-                        (!S_ISREG(old.st_mode) || old.st_nlink > 1 || is_descriptor(target));
+  const bool in_place =
+      links == Links::WriteThrough && exists && (!S_ISREG(old.st_mode) || is_descriptor(target));
   const Path partial = in_place ? target : Path(target.string() + ".heed-partial");
   const File file = open_to_write(partial);
   if (!file && errno != ENOSPC && errno != EDQUOT) refuse("write", path, errno);

@@ -16,8 +16,8 @@ using Path = std::filesystem::path;
 // Throws UserError.
 std::string read_file(const Path& path);
 
-// What becomes of a path that is a link. A run replaces its own files, since what they link to may
-// be another run's, or a backup.
+// What becomes of a path that is a symbolic link. A run replaces its own files, since what they
+// link to may be another run's, or a backup.
 enum class Links : std::uint8_t { WriteThrough, Replace };
 
 // Writes the pieces beside `path`, syncs them and renames, so that a crash or a full disk leaves

@@ -73,9 +73,11 @@ std::vector<text::Input> text_inputs(const Fields& fields) {
   std::vector<text::Input> inputs;
   for (const Field& field : fields) {
     const auto labels = field.length ? Tags : Label;
-    inputs.push_back({field.name, field.vocabulary.empty() ? Numbers
-                                  : field.labels           ? labels
-                                                           : Text});
+    inputs.push_back({field.name,
+                      field.vocabulary.empty() ? Numbers
+                      : field.labels           ? labels
+                                               : Text,
+                      field.target});
   }
   return inputs;
 }

@@ -39,7 +39,7 @@ Json recipe_value(const std::string& flag, const std::string& text) {
 void migrate_from_format_1(Json& run) {
   for (Json& vocabulary : run.at("vocabularies")) vocabulary["white_space"] = "squeezed";
   run["window"] = 0;
-  run["columns"] = Json::array();
+  run["columns"] = run["titles"] = Json::array();
   Json& recipe = run.at("recipe");
   for (const auto& item : recipe.items()) item.value() = recipe_value(item.key(), item.value());
   if (recipe.contains("--betas")) {

@@ -19,6 +19,7 @@ using Sources = std::vector<frontend::SourceFile>;
 
 constexpr const char* kSpecFolder = "spec";
 constexpr const char* kStageFolder = ".heed-new-run";
+constexpr const char* kReadyFolder = ".heed-whole-run";
 constexpr const char* kFormatKey = "heed.format";
 
 void check_version(const io::Path& path, const std::string& version) {
@@ -86,6 +87,7 @@ Run parse_run(const io::Path& folder, Json json) {
   for (const auto& item : json.at("recipe").items()) run.recipe[item.key()] = item.value().dump();
   run.codec.window = json.at("window");
   json.at("columns").get_to(run.columns);
+  json.at("titles").get_to(run.titles);
   run.format = json.at("format");
   return run;
 }
@@ -109,6 +111,7 @@ void write_run(const io::Path& folder, const Run& run) {
   json["target_tokens_per_source_token"] = run.target_lengths.per_source_token;
   json["window"] = run.codec.window;
   json["columns"] = run.columns;
+  json["titles"] = run.titles;
   json["recipe"] = Json::object();
   for (const auto& [flag, value] : run.recipe) json["recipe"][flag] = Json::parse(value);
   io::write_file(folder / kRunFile,
@@ -118,11 +121,11 @@ void write_run(const io::Path& folder, const Run& run) {
 // A folder that is gone when this is, with a new run that may replace the one in `folder`.
 class StagedRun {
  public:
-  StagedRun(const io::Path& folder, const Run& run)
-      : folder_(folder), old_files_(run_files(folder)), stage_(folder / kStageFolder) {
+  StagedRun(const io::Path& folder, const Run& run) : stage_(folder / kStageFolder) {
+    const std::vector<io::Path> old_files = run_files(folder);
     write_run(path(), run);
     for (const io::Path& file : run_files(path())) {
-      if (!exists(folder / file) || std::ranges::count(old_files_, file) != 0) continue;
+      if (!exists(folder / file) || std::ranges::count(old_files, file) != 0) continue;
       if (exists(path() / file) && io::read_file(folder / file) == io::read_file(path() / file))
         continue;
       throw UserError(
@@ -133,19 +136,7 @@ class StagedRun {
 
   const io::Path& path() const { return stage_.path; }
 
-  // This needs no room on the disk. The checkpoint is the first to go.
-  void move_in() const {
-    std::vector<io::Path> new_files = run_files(path());
-    std::erase_if(new_files, [&](const io::Path& file) { return !exists(path() / file); });
-    for (const io::Path& file : old_files_) {
-      if (std::ranges::count(new_files, file) == 0) remove(folder_ / file);
-    }
-    for (const io::Path& file : new_files) io::move_file(path() / file, folder_ / file);
-  }
-
  private:
-  io::Path folder_;
-  std::vector<io::Path> old_files_;
   io::Stage stage_;
 };
 
@@ -211,10 +202,29 @@ void require_replaceable(const io::Path& folder, const Run& run) {
   const StagedRun trial(folder, run);
 }
 
+// Each step can be repeated, and none needs room on the disk. run.json is the last to move.
+void finish_saving(const io::Path& folder) {
+  const io::Path ready = folder / kReadyFolder;
+  const std::vector<io::Path> new_files = run_files(ready);
+  if (!new_files.empty()) {
+    for (const io::Path& file : run_files(folder)) {
+      if (file == kCheckpointFile || file == kHistoryFile ||
+          std::ranges::count(new_files, file) == 0)
+        remove(folder / file);
+    }
+  }
+  for (const io::Path& file : new_files) {
+    if (exists(ready / file)) io::move_file(ready / file, folder / file);
+  }
+  remove_all(ready);
+}
+
 void save_run(const io::Path& folder, const Run& run, const Weights* model) {
+  finish_saving(folder);
   const StagedRun staged(folder, run);
   if (model != nullptr) save_model(staged.path(), run, *model);
-  staged.move_in();
+  io::move_file(staged.path(), folder / kReadyFolder);
+  finish_saving(folder);
 }
 
 void save_model(const io::Path& folder, const Run& run, const Weights& model) {
@@ -224,6 +234,10 @@ void save_model(const io::Path& folder, const Run& run, const Weights& model) {
 }
 
 Run load_run(const io::Path& folder) {
+  if (std::error_code ignored; exists(folder / kReadyFolder / kRunFile, ignored)) {
+    const io::FolderLock lock(folder);
+    finish_saving(folder);
+  }
   const io::Path path = folder / kRunFile;
   if (!std::filesystem::exists(path)) {
     throw UserError(fmt::format("{} is not a folder that `heed train` wrote: it has no {}",

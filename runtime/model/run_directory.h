@@ -32,6 +32,7 @@ struct Run {
   // What must be the same for the run to be resumed: by flag, a value in JSON.
   std::map<std::string, std::string> recipe;
   std::vector<std::string> columns;  // Training's --columns.
+  std::vector<std::string> titles;   // Of the columns that it read, if they had any.
   int format = kFormatVersion;       // That it was started in.
 
   const frontend::Interface& interface() const { return model.interface(); }
@@ -45,6 +46,8 @@ Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length);
 void save_run(const io::Path& folder, const Run& run, const Weights* model);
 // Throws what `save_run` would for a file that is in the way, and changes nothing.
 void require_replaceable(const io::Path& folder, const Run& run);
+// Completes a `save_run` that was killed as it moved its files in. The folder must be locked.
+void finish_saving(const io::Path& folder);
 bool holds_model(const io::Path& folder);
 // The files of the run in the folder, whether or not they exist; none if it holds no run.
 std::vector<io::Path> run_files(const io::Path& folder);

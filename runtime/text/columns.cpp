@@ -1,18 +1,17 @@
-// Reads --columns against a table's first rows. Without that flag, it takes the columns that are
-// named as the inputs are, or else the first; and it stops where the rows suggest a mistake.
+// Reads --columns against a table's first rows. Without that flag it goes by the columns' titles,
+// or else takes the first; and it stops where the rows suggest a mistake.
 #include "runtime/text/columns.h"
 
 #include <fmt/format.h>
-#include <unicode/locid.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <numeric>
 #include <set>
 #include <utility>
 
 #include "ir/error.h"
+#include "runtime/text/titles.h"
 #include "runtime/text/unicode.h"
 
 namespace heed::text {
@@ -24,33 +23,11 @@ constexpr std::size_t kRowsAboveHeader = 10;  // Room for a title and notes.
 constexpr std::size_t kMaxColumn = 16384;
 constexpr std::size_t kRowsForEvidence = 10;
 
-constexpr auto kUsualTitles = std::to_array<std::string_view>(
-    {"src",      "tgt",        "trg",     "source",   "target",       "input",       "output",
-     "text",     "label",      "labels",  "class",    "category",     "sentence",    "sentiment",
-     "review",   "question",   "answer",  "prompt",   "response",     "completion",  "summary",
-     "tokens",   "tags",       "words",   "word",     "translation",  "source_text", "target_text",
-     "document", "input_text", "article", "phonemes", "pronunciation"});
-
-std::string key_of(std::string_view title) { return fold_case(to_nfc(squeeze(title))); }
-
 template <class Number>
 bool is_number(std::string_view cell) {
   cell = trim(cell);
   Number number{};
   return !cell.empty() && std::from_chars(cell.begin(), cell.end(), number).ptr == cell.end();
-}
-
-// The key of each language's two-letter code, or of its name in English.
-std::set<std::string> languages(bool by_name) {
-  std::set<std::string> keys;
-  for (const char* const* code = icu::Locale::getISOLanguages(); *code != nullptr; ++code) {
-    if (std::string_view(*code).size() != 2) continue;
-    icu::UnicodeString name = *code;
-    if (by_name) icu::Locale(*code).getDisplayLanguage(icu::Locale::getEnglish(), name);
-    std::string key;
-    keys.insert(name.foldCase().toUTF8String(key));
-  }
-  return keys;
 }
 
 bool could_be_title(const std::string& cell) {
@@ -63,7 +40,7 @@ bool could_be_title(const std::string& cell) {
 Positions find_columns(const Strings& names, const Strings& titles) {
   Positions found;
   for (const std::string& name : names) {
-    std::size_t number = std::ranges::find(titles, key_of(name), key_of) - titles.begin() + 1;
+    std::size_t number = std::ranges::find(titles, title_key(name), title_key) - titles.begin() + 1;
     if (is_number<std::size_t>(name)) {
       number = 0;
       std::from_chars(name.data(), name.data() + name.size(), number);
@@ -94,25 +71,55 @@ std::string quoted(const Strings& cells) {
   return fmt::format("`{:.200}`", fmt::to_string(fmt::join(cells, "` `")));
 }
 
+// Whether all the cells below have something in common that this one lacks.
+bool stands_out(const std::string& cell, const Strings& below) {
+  if (is_blank(cell) || below.empty()) return false;
+  if (below.size() >= 2 && std::ranges::all_of(below, is_number<double>)) return true;
+  if (below.size() < kRowsForEvidence) return false;
+  for (const char* marks : {" ", "0123456789"}) {
+    const auto has = [&](std::string_view text) {
+      return trim(text).find_first_of(marks) != text.npos;
+    };
+    if (!has(cell) && std::ranges::all_of(below, has)) return true;
+  }
+  // A few labels, which all repeat.
+  const std::multiset<std::string> values(below.begin(), below.end());
+  return !values.contains(cell) &&
+         std::set(below.begin(), below.end()).size() * 5 <= below.size() &&
+         std::ranges::all_of(below, [&](const auto& value) { return values.count(value) > 1; });
+}
+
+// pandas and R give their row numbers no title, and pandas calls that `Unnamed: 0` when it reads
+// it.
+bool is_untitled(const std::string& title) {
+  return is_blank(title) || title.starts_with("Unnamed: ");
+}
+
 class Chooser {
  public:
   Chooser(const Source& source, std::span<const Input> inputs, std::span<const Row> sample,
           Strings titles)
-      : source_(source), rows_(sample), first_(sample[0]), titles_(std::move(titles)) {
-    for (const Input& input : inputs) inputs_.push_back(input.name);
+      : source_(source),
+        inputs_(inputs),
+        rows_(sample),
+        first_(sample[0]),
+        titles_(std::move(titles)) {
+    for (const Input& input : inputs) names_.push_back(input.name);
   }
 
   Columns run() {
     if (source_.format == Format::Table) find_header();
-    result_.chosen =
-        source_.columns.empty() ? usual_columns() : find_columns(source_.columns, titles_);
+    result_.chosen = !source_.columns.empty() ? find_columns(source_.columns, titles_)
+                     : source_.format_1       ? first_columns(inputs_.size())
+                     : titles_.empty()        ? by_position()
+                                              : by_title();
     if (result_.chosen.empty()) refuse_missing();
     const auto whole = std::ranges::find_if(rows_, [&](const Row& row) {
       return row.fields.size() > std::ranges::max(result_.chosen);
     });
     if (whole == rows_.end() && !rows_.empty()) refuse_missing();
     result_.width = std::max(titles_.size(), whole == rows_.end() ? 0 : whole->fields.size());
-    note_unused();
+    describe();
     return std::move(result_);
   }
 
@@ -120,16 +127,18 @@ class Chooser {
   const std::string& path() const { return source_.paths[0]; }
 
   [[noreturn]] void refuse_missing() const {
-    const bool is_table = source_.format == Format::Table;
     const std::string wanted = source_.columns.empty()
                                    ? as_flag(first_columns(inputs_.size())).substr(2)
                                    : fmt::format("columns {}", fmt::join(source_.columns, ","));
+    if (source_.format != Format::Table && !titles_.empty())
+      throw UserError(
+          fmt::format("{} has no {}, but {}; see --columns", path(), wanted, quoted(titles_)));
     throw UserError(fmt::format(
         "{} has no {}{}: its first row is {}; see --columns, --delimiter and --format", path(),
-        !is_table                   ? ""
-        : source_.delimiter == '\t' ? "tab-separated "
-                                    : "CSV ",
-        wanted, quoted(is_table || titles_.empty() ? first_.fields : titles_)));
+        source_.format != Format::Table ? ""
+        : source_.delimiter == '\t'     ? "tab-separated "
+                                        : "CSV ",
+        wanted, quoted(first_.fields)));
   }
 
   // Of the examples, leaving out the empty cells.
@@ -141,18 +150,33 @@ class Chooser {
     return cells;
   }
 
+  bool is_whole_numbers(std::size_t at, std::size_t first_row = 0) const {
+    const Strings cells = column(at, first_row);
+    return !cells.empty() && std::ranges::all_of(cells, is_number<std::int64_t>);
+  }
+
+  // R's header has no cell above the row numbers.
+  Strings as_titles(std::size_t at) const {
+    Strings cells = rows_[at].fields;
+    const bool narrow = std::ranges::all_of(rows_.subspan(at + 1), [&](const Row& row) {
+      return row.fields.size() == cells.size() + 1;
+    });
+    if (narrow && is_whole_numbers(0, at + 1) && !source_.format_1) cells.insert(cells.begin(), "");
+    return cells;
+  }
+
   void find_header() {
     const bool by_name = !std::ranges::all_of(source_.columns, is_number<std::size_t>);
     if (!by_name && source_.header == false) return;
     for (std::size_t at = 0; at < std::min(rows_.size(), kRowsAboveHeader + 1); ++at) {
-      const Strings& cells = rows_[at].fields;
+      const Strings cells = as_titles(at);
       if (by_name ? find_columns(source_.columns, cells).empty()
                   : std::ranges::count_if(cells, std::not_fn(is_blank)) < std::ssize(inputs_))
         continue;
       if (!by_name && source_.header != true) {
-        if (!is_header(at)) return;
+        if (!is_header(cells, at)) return;
         result_.notes.push_back(fmt::format("{}:{}: {} is taken as a header (--header)", path(),
-                                            rows_[at].line, quoted(cells)));
+                                            rows_[at].line, quoted(rows_[at].fields)));
       }
       titles_ = cells;
       result_.header_line = rows_[at].line;
@@ -161,21 +185,35 @@ class Chooser {
     }
   }
 
-  bool is_header(std::size_t at) const {
-    const Strings& cells = rows_[at].fields;
+  // pandas calls columns that have no names 0, 1, 2 and so on.
+  bool counts_columns(const Strings& cells, std::size_t at) const {
+    std::size_t next = 0;
+    bool above_text = false;
+    for (std::size_t i = is_blank(cells[0]) ? 1 : 0; i < cells.size(); ++i) {
+      if (cells[i] != std::to_string(next++)) return false;
+      above_text |= std::ranges::count_if(column(i, at + 1), is_number<double>) == 0;
+    }
+    return next > 1 && above_text && at + 1 < rows_.size();
+  }
+
+  bool is_header(const Strings& cells, std::size_t at) const {
+    if (counts_columns(cells, at)) return true;
     if (!std::ranges::all_of(cells, could_be_title)) return false;
     std::set<std::string> keys;
-    for (const std::string& cell : cells) keys.insert(key_of(cell));
-    const auto names_inputs = [&](const std::set<std::string>& known) {
-      return std::ranges::count_if(keys, [&](auto& key) { return known.contains(key); }) >=
-             std::ssize(inputs_);
+    for (const std::string& cell : cells) keys.insert(title_key(cell));
+    const auto enough = [&](const auto& is_known) {
+      return std::ranges::count_if(keys, is_known) >= std::ssize(inputs_);
     };
-    std::set<std::string> usual = languages(true);
-    usual.insert(kUsualTitles.begin(), kUsualTitles.end());
-    for (const std::string& name : inputs_) usual.insert(key_of(name));
-    if (names_inputs(usual) || is_pandas_index(cells, at + 1)) return true;
+    const auto is_plain_title = [&](const std::string& key) {
+      return std::ranges::count(names_, key, title_key) != 0 ||
+             std::ranges::count(source_.titles, key, title_key) != 0 || is_usual_title(key) ||
+             names_language(key);
+    };
+    const bool indexed =
+        cells.size() > inputs_.size() && is_untitled(cells[0]) && is_whole_numbers(0, at + 1);
+    if (indexed || enough(is_plain_title)) return true;
 
-    bool suspect = inputs_.size() > 1 && names_inputs(languages(false));
+    bool suspect = inputs_.size() > 1 && enough(is_language_code);
     for (std::size_t i = 0; i < cells.size(); ++i)
       suspect |= stands_out(cells[i], column(i, at + 1));
     if (!suspect) return false;
@@ -183,54 +221,51 @@ class Chooser {
                                 path(), rows_[at].line, quoted(cells)));
   }
 
-  // Whether all the cells below have something in common that this one lacks.
-  static bool stands_out(const std::string& cell, const Strings& below) {
-    if (is_blank(cell) || below.empty()) return false;
-    if (below.size() >= 2 && std::ranges::all_of(below, is_number<double>)) return true;
-    if (below.size() < kRowsForEvidence) return false;
-    for (const char* marks : {" ", "0123456789"}) {
-      const auto has = [&](std::string_view text) {
-        return trim(text).find_first_of(marks) != text.npos;
-      };
-      if (!has(cell) && std::ranges::all_of(below, has)) return true;
+  // Empty unless each input has one title that suits it, and no two have the same.
+  Positions by_role() const {
+    Positions found;
+    for (Input input : inputs_) {
+      input.target = input.target && inputs_.size() > 1;
+      const auto fits = [&](const std::string& title) { return suits(title, input); };
+      const std::size_t at = std::ranges::find_if(titles_, fits) - titles_.begin();
+      if (std::ranges::count_if(titles_, fits) != 1 || std::ranges::count(found, at) != 0)
+        return {};
+      found.push_back(at);
     }
-    // A few labels, which all repeat.
-    const std::multiset<std::string> values(below.begin(), below.end());
-    return !values.contains(cell) &&
-           std::set(below.begin(), below.end()).size() * 5 <= below.size() &&
-           std::ranges::all_of(below, [&](const auto& value) { return values.count(value) > 1; });
+    return found;
   }
 
-  bool numbers_rows(std::size_t first_row) const {
-    const Strings cells = column(0, first_row);
-    return !cells.empty() && std::ranges::all_of(cells, is_number<std::int64_t>);
-  }
-
-  bool is_pandas_index(const Strings& titles, std::size_t first_row) const {
-    return titles.size() > inputs_.size() && (is_blank(titles[0]) || titles[0] == "Unnamed: 0") &&
-           numbers_rows(first_row);
-  }
-
-  Positions usual_columns() const {
+  Positions by_title() const {
     const std::size_t count = inputs_.size();
-    if (Positions named = find_columns(inputs_, titles_); !named.empty()) return named;
-    if (source_.format == Format::JsonLines) {
-      if (titles_.size() <= count) return first_columns(count);
-      throw UserError(fmt::format("{} has the keys {}; choose {} with --columns", path(),
-                                  quoted(titles_), count));
+    const Strings universal = count == 1 ? Strings{"form"} : Strings{"form", "upos"};
+    for (Positions found : {find_columns(source_.titles, titles_), find_columns(names_, titles_),
+                            by_role(), find_columns(universal, titles_)}) {
+      if (found.size() == count) return found;
     }
-    if (source_.format == Format::Conll && !titles_.empty() && count <= 2)
-      return find_columns(count == 1 ? Strings{"form"} : Strings{"form", "upos"}, titles_);
-    if (is_pandas_index(titles_, 0)) return first_columns(count, 1);
+    std::size_t first = 0;
+    while (first + count < titles_.size() && is_untitled(titles_[first]) && is_whole_numbers(first))
+      ++first;
+    const std::span<const std::string> rest = std::span(titles_).subspan(first);
+    const auto is_language = [](const std::string& title) {
+      return is_language_code(title) || names_language(title);
+    };
+    if (rest.size() <= count || std::ranges::all_of(rest.subspan(count), is_blank) ||
+        (count > 1 && std::ranges::all_of(rest.first(count), is_language)))
+      return first_columns(count, first);
+    throw UserError(fmt::format("{} has the columns {}; name those for {} with --columns", path(),
+                                quoted(titles_), quoted(names_)));
+  }
 
+  Positions by_position() const {
+    const std::size_t count = inputs_.size();
     Positions columns = first_columns(count);
-    if (rows_.empty() || rows_.back().fields.size() <= count) return columns;
+    if (rows_.back().fields.size() <= count) return columns;
     if (source_.format == Format::Conll && count > 1) columns.back() = first_.fields.size() - 1;
     const Strings firsts = column(0);
     const bool counts =
         source_.format == Format::Conll
             ? std::ranges::all_of(firsts, [](auto& all) { return (all + " ").starts_with("1 "); })
-            : numbers_rows(0) && firsts.size() > 1 &&
+            : is_whole_numbers(0) && firsts.size() > 1 &&
                   std::set(firsts.begin(), firsts.end()).size() == firsts.size();
     if (!counts) return columns;
     throw UserError(
@@ -238,22 +273,34 @@ class Chooser {
                     path(), as_flag(first_columns(count, 1)), as_flag(columns)));
   }
 
-  void note_unused() {
+  void describe() {
+    const auto is_titled = [&](std::size_t at) {
+      return at < titles_.size() && !is_blank(titles_[at]) && !is_number<double>(titles_[at]);
+    };
+    const auto label = [&](std::size_t at) {
+      return is_titled(at) ? fmt::format("`{:.40}`", titles_[at])
+                           : fmt::format("column {}", at + 1);
+    };
+    Strings used;
+    const bool titled = std::ranges::all_of(result_.chosen, is_titled);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      used.push_back(fmt::format("{} from {}", names_[i], label(result_.chosen[i])));
+      if (titled) result_.titles.push_back(titles_[result_.chosen[i]]);
+    }
     Strings unused;
     for (std::size_t at = 0; at < result_.width; ++at) {
-      if (std::ranges::count(result_.chosen, at) != 0 || column(at).empty()) continue;
-      const bool titled = at < titles_.size() && !is_blank(titles_[at]);
-      unused.push_back(titled ? fmt::format("{} ({:.40})", at + 1, titles_[at])
-                              : fmt::to_string(at + 1));
+      if (std::ranges::count(result_.chosen, at) == 0 && !column(at).empty())
+        unused.push_back(label(at));
     }
-    if (unused.empty()) return;
-    result_.notes.push_back(fmt::format("{}: reading {}; unused: column {:.200}", path(),
-                                        as_flag(result_.chosen),
-                                        fmt::to_string(fmt::join(unused, ", "))));
+    if (unused.empty() && (!titled || !source_.columns.empty())) return;
+    result_.notes.push_back(
+        fmt::format("{}: reading {}{}{:.200}", path(), fmt::join(used, ", "),
+                    unused.empty() ? "" : "; unused: ", fmt::to_string(fmt::join(unused, ", "))));
   }
 
   const Source& source_;
-  Strings inputs_;
+  std::span<const Input> inputs_;
+  Strings names_;              // Of the inputs.
   std::span<const Row> rows_;  // Below the header, once that is found.
   const Row& first_;
   Strings titles_;

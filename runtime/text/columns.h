@@ -9,6 +9,7 @@ namespace heed::text {
 
 struct Columns {
   std::vector<std::size_t> chosen;  // From 0. None if the table has no rows.
+  Strings titles;                   // Of the inputs' columns, if they all have one.
   std::int64_t header_line = 0;     // No example starts on it, or above it.
   std::size_t width = 0;            // Of the first row that has all the chosen columns.
   Strings notes;                    // What the user might not expect.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ir/error.h"
+#include "runtime/text/titles.h"
 #include "runtime/text/unicode.h"
 
 namespace heed::text {
@@ -16,7 +17,8 @@ namespace {
 constexpr int kSampledLines = 2000;  // Room for a few long sentences.
 
 Strings cells_of(const std::string& line) {
-  if (line.find('\t') != line.npos) return split(trim(line), '\t');
+  if (line.find('\t') != line.npos)
+    return split(line.substr(0, line.find_last_not_of(" \t") + 1), '\t');
   const std::vector<std::string_view> parts = words(line);
   return {parts.begin(), parts.end()};
 }
@@ -24,7 +26,8 @@ Strings cells_of(const std::string& line) {
 // Outside CoNLL-U, `#` is a token too.
 bool is_remark(const std::string& line) {
   return line.starts_with("-DOCSTART-") ||
-         (line.starts_with("# ") && (line.find(" = ") != line.npos || line.starts_with("# new")));
+         (line.starts_with("# ") && (line.find(" = ") != line.npos || line.starts_with("# new") ||
+                                     line.starts_with("# id ")));
 }
 
 }  // namespace
@@ -33,25 +36,31 @@ bool looks_like_conll(LineReader lines) {
   bool after_gap = false;
   int group = 0;
   int longest_group = 0;
+  int odd = 0;
   for (auto line = lines.next(); line && lines.number() <= kSampledLines; line = lines.next()) {
     if (is_blank(*line)) {
       after_gap |= std::exchange(group, 0) > 0;
     } else if (!is_remark(*line)) {
       const Strings cells = cells_of(*line);
       if (cells.size() < 2 && line->starts_with('#')) continue;
-      if (cells.size() < 2 || words(cells.back()).size() > 1) return false;
+      if (cells.size() < 2 || words(cells.back()).size() > 1) ++odd;
       longest_group = std::max(longest_group, ++group);
     }
   }
-  return after_gap && longest_group > 1;
+  return after_gap && longest_group > 1 && odd * 10 < lines.number();
 }
 
-Strings conll_titles(LineReader lines) {
+Strings universal_titles(LineReader lines) {
   Strings titles{"id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"};
   auto line = lines.next();
   while (line && (is_blank(*line) || line->starts_with('#'))) line = lines.next();
   const bool numbered = line && (line->starts_with('1') || line->starts_with("0."));
   return numbered && cells_of(*line).size() == titles.size() ? titles : Strings{};
+}
+
+Strings conll_header(LineReader lines, bool certain) {
+  const Strings cells = cells_of(lines.next().value_or(""));
+  return certain || std::ranges::all_of(cells, is_usual_title) ? cells : Strings{};
 }
 
 void read_conll(LineReader lines, bool universal, const VisitRow& visit) {
@@ -70,11 +79,8 @@ void read_conll(LineReader lines, bool universal, const VisitRow& visit) {
       throw UserError(fmt::format("{}: this line has {} columns, and its sentence's first has {}",
                                   lines.where(), cells.size(), sentence.fields.size()));
     }
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      // A token with a space in it must stay one token.
-      const std::string token = is_blank(cells[i]) ? "_" : replace_all(squeeze(cells[i]), " ", "_");
-      sentence.fields[i] += (sentence.fields[i].empty() ? "" : " ") + token;
-    }
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      sentence.fields[i] += (sentence.fields[i].empty() ? "" : " ") + as_one_word(cells[i]);
   }
   if (sentence.line != 0) visit(std::move(sentence));
 }

@@ -6,11 +6,13 @@
 
 namespace heed::text {
 
-// Whether the first lines are single tokens with their tags, in groups.
+// Whether nearly all the first lines are single tokens with their tags, in groups.
 bool looks_like_conll(LineReader lines);
 
 // CoNLL-U's names for its ten columns, if the file has that form; otherwise none.
-Strings conll_titles(LineReader lines);
+Strings universal_titles(LineReader lines);
+// The first line's cells, if they are usual titles, or `certain`; otherwise none.
+Strings conll_header(LineReader lines, bool certain);
 
 // A row is a sentence, and each field one column's values, with spaces between them.
 void read_conll(LineReader lines, bool universal, const VisitRow& visit);

@@ -92,10 +92,12 @@ char csv_delimiter(const File& file, const std::string& encoding) {
 bool is_quoted_tsv(const File& file, const std::string& encoding) {
   std::int64_t first_quote = 0;
   bool all_rows_quote = true;  // As R writes them.
+  bool backslashes = false;
   for (LineReader lines(file, encoding); const auto line = lines.next();) {
     const bool quotes = line->find('"') != std::string::npos;
     if (quotes && first_quote == 0) first_quote = lines.number();
     all_rows_quote = all_rows_quote && (quotes || line->empty());
+    backslashes = backslashes || line->find("\\\"") != std::string::npos;
     if (first_quote != 0 && (!all_rows_quote || lines.number() > kSampledRows)) break;
   }
   if (first_quote == 0) return false;
@@ -106,7 +108,12 @@ bool is_quoted_tsv(const File& file, const std::string& encoding) {
       for (const std::string& field : row.fields) doubled |= field.find('"') != std::string::npos;
       return true;
     });
-  } catch (const UserError&) {
+  } catch (const UserError& error) {
+    if (all_rows_quote && backslashes) {
+      throw UserError(fmt::format(
+          "{}; R doubles them with qmethod = \"double\", and --quotes no keeps every quote",
+          error.what()));
+    }
     // No spreadsheet wrote this quote. Any other fault is met again when reading.
     return false;
   }

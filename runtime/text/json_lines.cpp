@@ -16,7 +16,14 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::size_t kMostKeys = 1000;
-constexpr std::size_t kDeepestName = 8;  // What lies deeper is words, as a list's items are.
+constexpr std::size_t kDeepestName = 8;  // What lies deeper counts as a list.
+
+[[noreturn]] void refuse_document(const LineReader& lines) {
+  throw UserError(
+      fmt::format("{0} is one JSON array, and must have an object on each line, as `jq -c '.[]' "
+                  "{0}` writes them",
+                  lines.name()));
+}
 
 // nlohmann's parser calls these methods for what it meets.
 class Flattener {
@@ -36,7 +43,8 @@ class Flattener {
   bool binary(const Json::binary_t&) { return false; }
 
   bool start_object(std::size_t) {
-    if (is_array || lists_ > 0 || path_.size() == kDeepestName) return start_array(0);
+    if (is_array) refuse_document(lines_);
+    if (lists_ > 0 || path_.size() == kDeepestName) return start_array(0);
     path_.emplace_back();
     return true;
   }
@@ -71,7 +79,8 @@ class Flattener {
       throw UserError(lines_.where() + ": this is neither a JSON object nor an array");
     require_text(text, [this] { return lines_.where(); });
     if (lists_ > 0) {
-      if (!text.empty()) fields.back() += (fields.back().empty() ? "" : " ") + text;
+      if (!text.empty() && !fields.back().empty()) fields.back() += kItemSeparator;
+      fields.back() += text;
       return true;
     }
     if (fields.size() == kMostKeys) {
@@ -97,9 +106,10 @@ Flattener flatten(const std::string& line, const LineReader& lines) {
 
 }  // namespace
 
-Strings json_keys(LineReader lines) {
+Strings json_keys(LineReader lines, bool arrays_are_rows) {
   Strings keys;
   for (auto line = lines.next(); line && lines.number() <= kSampledRows; line = lines.next()) {
+    if (!arrays_are_rows && trim(*line).starts_with('[')) refuse_document(lines);
     const Flattener flat = flatten(*line, lines);
     for (const std::string& name : flat.names) {
       if (!flat.is_array && keys.size() < kMostKeys && std::ranges::count(keys, name) == 0)

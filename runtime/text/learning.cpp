@@ -61,21 +61,22 @@ void for_each_spaced_word(std::string_view text, const Visit& visit) {
       in_word = take_character(rest) != ' ';
     std::string_view word = text.substr(0, text.size() - rest.size());
     while (length > kLongestWord && !word.empty()) {
-      const char* start = word.data();
+      const std::string_view whole = word;
       for (std::size_t i = 0; i < kPartLength && !word.empty(); ++i) take_character(word);
-      visit({start, word.data()});
+      visit(whole.substr(0, whole.size() - word.size()));
     }
     if (!word.empty()) visit(word);
     text = rest.substr(rest.starts_with('\t') ? 1 : 0);
   }
 }
 
-// Adds the labels that are new. Of those that differ only in case, the first is kept.
+// Adds the labels that are new. Of those with one key, the first is kept.
 void add_labels(const Counts& ranked, std::optional<bool> fold, std::vector<std::string>& labels) {
   StringMap<std::string> spellings;
-  for (const std::string& label : labels) spellings.emplace(fold_case(label), label);
+  for (const std::string& label : labels) spellings.emplace(label_key(label), label);
   for (const auto& [label, count] : ranked) {
-    const auto [first, is_new] = spellings.emplace(fold_case(label), label);
+    const auto [first, is_new] = spellings.emplace(label_key(label), label);
+    if (!is_new && !fold && fold_case(label) != fold_case(first->second)) continue;
     if (!is_new && !fold) {
       throw UserError(fmt::format(
           "the labels `{:.40}` and `{:.40}` differ only in case; give --label-case fold to make "

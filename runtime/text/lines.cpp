@@ -35,8 +35,9 @@ bool LineReader::has_line() {
   end_ = std::min(buffer_.find('\n', end_), buffer_.size());
   if (end_ - begin_ > kMaxLineBytes) {
     if (is_file()) {
-      throw UserError(fmt::format("{}:{}: the line is longer than the limit of {} MiB", name_,
-                                  number_ + 1, kMaxLineBytes >> 20));
+      throw UserError(fmt::format(
+          "{}:{}: the line is longer than the limit of {} MiB; --window reads running text", name_,
+          number_ + 1, kMaxLineBytes >> 20));
     }
     const std::size_t kept = begin_ + kMaxLineBytes + 1;
     buffer_.erase(kept, end_ - kept);

@@ -5,6 +5,7 @@
 #include <unicode/utf8.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/text/lines.h"
 #include "runtime/text/unicode.h"
@@ -31,11 +32,12 @@ void read_passages(const File& file, const std::string& encoding, std::size_t by
   std::int64_t line = 1;
   for (bool more = true; more;) {
     more = read(buffer);
+    buffer = replace_all(replace_all(std::move(buffer), "\r\n", "\n"), kByteOrderMark, "");
     std::string_view rest = buffer;
     while (rest.size() > (more ? bytes : 0)) {
       const auto passage = rest.substr(0, rest.size() > bytes ? passage_end(rest, bytes) : bytes);
       require_text(passage, [&] { return fmt::format("{}, from line {}", file.path(), line); });
-      if (!visit({line, {replace_all(std::string(passage), kByteOrderMark, "")}})) return;
+      if (!visit({line, {std::string(passage)}})) return;
       line += std::ranges::count(passage, '\n');
       rest.remove_prefix(passage.size());
     }

@@ -56,7 +56,8 @@ bool has_comma_between_digits(std::string_view text) {
 }  // namespace
 
 RecordReader::RecordReader(Source source, std::vector<Input> inputs, bool further)
-    : source_(std::move(source)), inputs_(std::move(inputs)) {
+    : source_(std::move(source)), inputs_(std::move(inputs)), further_(further) {
+  if (source_.format_1) source_.header = source_.quotes = source_.decimal_comma = false;
   const auto suits = [&](std::size_t count) {
     return further ? count >= inputs_.size() : count == inputs_.size();
   };
@@ -99,21 +100,28 @@ Format RecordReader::find_format() const {
   if (source_.format) return *source_.format;
   if (source_.delimiter != 0) return Format::Table;
   const std::string extension = files_[0].extension();
+  const bool table = inputs_.size() > 1 || !source_.columns.empty() || extension == ".tsv";
+  if (extension == ".csv") return Format::Table;
+  if (source_.format_1) return table ? Format::Table : Format::Lines;
   if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json")
     return Format::JsonLines;
   if (extension.starts_with(".conll")) return Format::Conll;
-  if (extension == ".csv") return Format::Table;
   const bool tags = std::ranges::count(inputs_, Input::Kind::Tags, &Input::kind) != 0;
   if (tags && looks_like_conll({files_[0], source_.encoding})) return Format::Conll;
-  const bool table = inputs_.size() > 1 || !source_.columns.empty() || extension == ".tsv";
   return table ? Format::Table : Format::Lines;
 }
 
 void RecordReader::settle_columns() {
   const File& file = files_[0];
   const std::string& encoding = source_.encoding;
-  if (source_.format == Format::JsonLines) titles_ = json_keys({file, encoding});
-  if (source_.format == Format::Conll) titles_ = conll_titles({file, encoding});
+  if (source_.format == Format::JsonLines)
+    titles_ = json_keys({file, encoding}, file.extension() != ".json");
+  if (source_.format == Format::Conll) {
+    titles_ = universal_titles({file, encoding});
+    universal_ = !titles_.empty();
+    if (!universal_ && source_.header != false)
+      titles_ = conll_header({file, encoding}, source_.header == true);
+  }
   if (source_.format == Format::Table) {
     if (source_.delimiter == 0)
       source_.delimiter = file.extension() == ".csv" ? csv_delimiter(file, encoding) : '\t';
@@ -155,7 +163,10 @@ void RecordReader::read_rows(const VisitRow& visit) const {
   if (source_.format == Format::Lines) return read_aligned(visit);
   LineReader lines(files_[0], source_.encoding);
   if (source_.format == Format::JsonLines) return read_json_lines(lines, titles_, visit);
-  if (source_.format == Format::Conll) return read_conll(lines, !titles_.empty(), visit);
+  if (source_.format == Format::Conll) {
+    if (!universal_ && !titles_.empty()) lines.next();
+    return read_conll(lines, universal_, visit);
+  }
   if (*source_.quotes) return read_csv(lines, source_.delimiter, visit);
   while (const auto line = lines.next()) {
     if (!visit({lines.number(), split(*line, source_.delimiter)})) return;
@@ -181,6 +192,28 @@ Record RecordReader::select(Row row) const {
   return record;
 }
 
+// A list is of words, tags or numbers; or, as a target that is measured, of references.
+void RecordReader::read_lists(Record& record) const {
+  const bool tags = std::ranges::count(inputs_, Input::Kind::Tags, &Input::kind) != 0;
+  for (std::size_t i = 0; i < record.fields.size(); ++i) {
+    if (record.fields[i].find(kItemSeparator) == std::string::npos) continue;
+    Strings items = split(record.fields[i], kItemSeparator);
+    const bool texts =
+        std::ranges::any_of(items, [](auto& item) { return words(item).size() > 1; });
+    if (!texts || tags) {
+      for (std::string& item : items) item = as_one_word(item);
+      record.fields[i] = fmt::to_string(fmt::join(items, " "));
+    } else if (further_ && (i >= inputs_.size() || inputs_[i].target)) {
+      record.fields[i] = items[0];
+      record.fields.insert(record.fields.end(), items.begin() + 1, items.end());
+    } else {
+      throw UserError(
+          fmt::format("{}:{}: `{}` is a list of texts, and must be one text, or a list of words",
+                      source_.paths[0], record.line, inputs_[i].name));
+    }
+  }
+}
+
 void RecordReader::read_decimal_marks(Record& record) const {
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].kind != Input::Kind::Numbers) continue;
@@ -199,9 +232,11 @@ void RecordReader::read_decimal_marks(Record& record) const {
 }
 
 void RecordReader::for_each(const std::function<void(const Record&)>& visit, Blanks blanks) const {
+  const bool in_json_strings = holds_json_strings(files_[0]);
   read_rows([&](Row row) {
     if (row.line <= columns_.header_line) return true;
     Record record = checked(select(std::move(row)), inputs_.size());
+    if (source_.format == Format::JsonLines || in_json_strings) read_lists(record);
     read_decimal_marks(record);
     if (blanks == Blanks::Keep || !all_blank(record.fields)) visit(record);
     return true;

@@ -23,6 +23,7 @@ class RecordReader {
   const Source& source() const { return source_; }
   // The numbers, from 1, of the columns or files that it reads.
   std::vector<std::size_t> columns() const;
+  const Strings& titles() const { return columns_.titles; }
   // What the user might not expect, such as a column that is not used.
   const Strings& notes() const { return columns_.notes; }
 
@@ -36,12 +37,15 @@ class RecordReader {
   void read_rows(const VisitRow& visit) const;
   void read_aligned(const VisitRow& visit) const;
   Record select(Row row) const;
+  void read_lists(Record& record) const;
   void read_decimal_marks(Record& record) const;
 
   Source source_;
   std::vector<Input> inputs_;
+  bool further_;
   std::vector<File> files_;
-  Strings titles_;  // Those that the format gives its columns.
+  Strings titles_;          // Those that the format gives its columns.
+  bool universal_ = false;  // Whether it is CoNLL-U.
   Columns columns_;
 };
 

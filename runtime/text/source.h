@@ -26,6 +26,9 @@ struct Source {
   std::optional<bool> quotes;  // Whether TSV is quoted as CSV is.
   std::optional<bool> decimal_comma;
   std::int64_t window = 0;  // If not 0, the text runs on, and is cut into so many tokens.
+  Strings titles;  // Of the columns that training read. Without `columns`, a file that has them all
+                   // is read by them.
+  bool format_1 = false;  // Read it as runs of that format did: first columns, and no questions.
 };
 
 // One of a model's inputs.
@@ -33,6 +36,7 @@ struct Input {
   enum class Kind : std::uint8_t { Text, Label, Tags, Numbers };
   std::string name;
   Kind kind = Kind::Text;
+  bool target = false;
 };
 
 struct Row {

@@ -30,6 +30,12 @@ std::string tidy(Unit unit, Spaces spaces, std::string_view text) {
                                     : squeeze(to_nfc(text));
 }
 
+std::string label_key(std::string_view label) {
+  const bool whole =
+      label.ends_with(".0") && label.find_first_not_of("-0123456789") == label.size() - 2;
+  return fold_case(label.substr(0, label.size() - (whole ? 2 : 0)));
+}
+
 std::string unescaped_character(std::string token) {
   for (const auto& [character, escape] : kEscapes) {
     if (token == escape) token = character;
@@ -58,7 +64,7 @@ Tokeniser::Tokeniser(Unit unit, std::vector<std::string> tokens, Spaces spaces)
     if (!ids_.emplace(tokens_[id], id).second) {
       throw UserError(fmt::format("the vocabulary lists `{}` twice", tokens_[id]));
     }
-    if (!has_special_ids(unit)) folded_ids_.emplace(fold_case(tokens_[id]), id);
+    if (!has_special_ids(unit)) folded_ids_.emplace(label_key(tokens_[id]), id);
   }
 }
 
@@ -91,7 +97,7 @@ std::string Tokeniser::save() const {
 Id Tokeniser::find(std::string_view token) const {
   if (const auto found = ids_.find(token); found != ids_.end()) return found->second;
   if (has_special_ids(unit_)) return kUnknown;
-  const auto found = folded_ids_.find(fold_case(token));
+  const auto found = folded_ids_.find(label_key(token));
   return found == folded_ids_.end() ? kUnknownLabel : found->second;
 }
 

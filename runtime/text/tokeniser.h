@@ -39,6 +39,8 @@ Unit parse_unit(std::string_view name);
 inline bool has_special_ids(Unit unit) { return unit != Unit::Tag && unit != Unit::Label; }
 // The text that tokens stand for: in NFC, and without white space at its ends.
 std::string tidy(Unit unit, Spaces spaces, std::string_view text);
+// Labels with one key may be one label: they differ in case, or as 1 and 1.0 do.
+std::string label_key(std::string_view label);
 // In a file of characters, `\n`, `\r` and `\t` stand for those.
 std::string unescaped_character(std::string token);
 // A tidy text's tokens. Not for subwords.
@@ -85,7 +87,7 @@ class Tokeniser {
   Spaces spaces_;
   std::vector<std::string> tokens_;
   StringMap<Id> ids_;
-  StringMap<Id> folded_ids_;  // Of labels, by their case-folded forms.
+  StringMap<Id> folded_ids_;  // Of labels, by their keys.
   std::shared_ptr<const Subwords> subwords_;
 };
 

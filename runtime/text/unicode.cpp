@@ -98,6 +98,10 @@ std::string squeeze(std::string_view text) {
   return result;
 }
 
+std::string as_one_word(std::string_view text) {
+  return is_blank(text) ? "_" : replace_all(squeeze(text), " ", "_");
+}
+
 std::string_view trim(std::string_view text) {
   const char* first = nullptr;
   const char* last = nullptr;

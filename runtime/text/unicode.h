@@ -25,6 +25,8 @@ std::vector<std::string_view> characters(std::string_view text);
 std::vector<std::string_view> words(std::string_view text);
 // The words, with one space between them.
 std::string squeeze(std::string_view text);
+// With underscores for its spaces, so that it stays one token among others.
+std::string as_one_word(std::string_view text);
 // Without white space at its ends; but a text of several lines keeps the first one's indentation.
 std::string_view trim(std::string_view text);
 bool is_blank(std::string_view text);

@@ -29,6 +29,8 @@ namespace {
 namespace fs = std::filesystem;
 using Block = std::array<char, 1 << 16>;
 
+constexpr std::array kCompressed{".gz", ".xz", ".bz2", ".zst"};
+
 [[noreturn]] void refuse(const std::string& path, std::string_view cause) {
   throw UserError(fmt::format("cannot read {}: {}", path, cause));
 }
@@ -182,6 +184,8 @@ std::string choose_member(const std::string& archive, std::vector<std::string> n
   constexpr std::size_t kMostListed = 20;
   if (std::ranges::count(names, wanted) != 0) return wanted;
   std::erase_if(names, is_clutter);
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
   if (wanted.empty() && names.size() == 1) return names[0];
   if (names.empty()) refuse(archive, "the archive holds no file");
   if (std::ranges::count(names, "xl/workbook.xml") != 0)
@@ -217,15 +221,18 @@ File::File(std::string path) : path_(std::move(path)), on_disk_(path_) {
   std::vector<std::string> names;
   for (; name; name = archive.next()) names.push_back(*name);
   archive.finish();
-  member_ = choose_member(outer, std::move(names),
-                          outer == path_ ? "" : fs::path(path_).lexically_relative(outer));
+  member_ =
+      choose_member(outer, names, outer == path_ ? "" : fs::path(path_).lexically_relative(outer));
+  copies_ = std::ranges::count(names, member_);
+  if (std::ranges::count(kCompressed, fs::path(member_).extension()) != 0)
+    refuse(path_, "a compressed file within an archive must be extracted first");
   on_disk_ = outer;
   packed_ = true;
 }
 
 std::string File::extension() const {
   fs::path name = fold_case(member_.empty() ? path_ : member_);
-  for (const char* suffix : {".gz", ".xz", ".bz2", ".zst"}) {
+  for (const char* suffix : kCompressed) {
     if (name.extension() == suffix) name = name.stem();
   }
   return name.extension();
@@ -235,7 +242,8 @@ ReadBytes File::open() const {
   if (!packed_) return read_plain(on_disk_);
   const auto archive = std::make_shared<Archive>(on_disk_);
   std::optional<std::string> name = archive->next();
-  while (name && !member_.empty() && name != member_) name = archive->next();
+  for (std::int64_t left = copies_; name && left > 0 && (name != member_ || --left > 0);)
+    name = archive->next();
   if (!name) return [](std::span<char>) { return std::size_t{0}; };
   return std::bind_front(&Archive::read, archive);
 }

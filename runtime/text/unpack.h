@@ -1,6 +1,7 @@
 // The bytes of a file, which may be compressed, or lie within an archive.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
@@ -28,6 +29,8 @@ class File {
   std::string path_;
   std::string on_disk_;
   std::string member_;  // Empty unless this is an archive.
+  std::int64_t copies_ =
+      0;  // Of the member. A tar that was updated has several, and the last counts.
   bool packed_ = false;
 };
 

@@ -4,7 +4,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
+#include <set>
 #include <utility>
 
 #include "ir/error.h"
@@ -33,10 +35,20 @@ bool counts_come_first(const Strings& lines) {
   return std::ranges::all_of(lines, count_at(0)) && !std::ranges::all_of(lines, count_at(1));
 }
 
-// A label may hold spaces, and end in a number, so only a tab sets its count apart.
-std::string token_of(std::string_view line, Unit unit) {
+// A label may end in a number, as `class 1` does; but then the labels would be equal without them.
+bool labels_have_counts(const Strings& lines) {
+  std::set<std::string_view> labels;
+  return std::ranges::all_of(lines, [&](std::string_view line) {
+    const std::size_t gap = line.rfind(' ');
+    return gap != line.npos && is_count(line.substr(gap + 1)) &&
+           labels.insert(line.substr(0, gap)).second;
+  });
+}
+
+// One of `gaps` may set a count apart.
+std::string token_of(std::string_view line, Unit unit, const char* gaps = " \t") {
   line = line.substr(0, line.size() > 1 ? line.find_last_not_of(" \t") + 1 : line.size());
-  const std::size_t gap = line.find_last_of(unit == Unit::Label ? "\t" : " \t");
+  const std::size_t gap = line.find_last_of(gaps);
   if (gap != line.npos && (unit == Unit::Char || !is_blank(line.substr(0, gap))) &&
       is_count(line.substr(gap + 1)))
     line = line.substr(0, gap);
@@ -44,23 +56,25 @@ std::string token_of(std::string_view line, Unit unit) {
   return is_blank(line) ? std::string(line) : unescaped_character(squeeze(line));
 }
 
-bool is_bracketed(std::string_view token) {
-  return token.size() > 2 && std::string_view("<[_").find(token.front()) != token.npos &&
-         (token.front() == '_' || std::string_view(">]").find(token.back()) != token.npos);
-}
-
+// In any case and any brackets. Brackets alone make nothing special: chemistry has [C] and [O].
 bool is_special(const std::string& token) {
-  constexpr std::array kNames{"pad", "padding", "unk",   "unknown", "oov", "bos",
-                              "sos", "eos",     "start", "end",     "go",  "blank"};
-  return is_bracketed(token) || std::ranges::count(kNames, fold_case(token)) != 0;
+  constexpr std::array kNames{"pad",   "padding", "unk", "unknown", "oov", "bos", "sos", "eos",
+                              "start", "end",     "go",  "blank",   "cls", "sep", "mask"};
+  std::string name = fold_case(token);
+  if (name == "<s>" || name == "</s>" || name.starts_with("[unused")) return true;
+  std::erase_if(name,
+                [](char c) { return std::string_view("<>[]_|@").find(c) != std::string::npos; });
+  return std::ranges::count(kNames, name) != 0;
 }
 
 void add_special_ids(Strings& tokens) {
   const auto fifth = tokens.begin() + std::min<std::int64_t>(kSpecialIds, std::ssize(tokens));
-  if (std::count_if(tokens.begin(), fifth, is_special) == kSpecialIds) return;
-  tokens.erase(tokens.begin(), std::find_if(tokens.begin(), fifth, [](const std::string& token) {
-                 return std::ranges::count(kSpecialTokens, fold_case(token)) == 0;
-               }));
+  // `end` and `go` are words too, so a bare name counts only among four special tokens.
+  const auto is_word = [](const std::string& token) {
+    return !is_special(token) || std::isalpha(static_cast<unsigned char>(token[0])) != 0;
+  };
+  const bool all = std::count_if(tokens.begin(), fifth, is_special) == kSpecialIds;
+  tokens.erase(tokens.begin(), all ? fifth : std::find_if(tokens.begin(), fifth, is_word));
   tokens.insert(tokens.begin(), kSpecialTokens.begin(), kSpecialTokens.end());
 }
 
@@ -70,10 +84,11 @@ Tokeniser read_vocabulary(LineReader lines, Unit unit) {
   Strings tokens;
   while (const auto line = lines.next()) tokens.push_back(to_nfc(*line));
   while (!tokens.empty() && token_of(tokens.back(), unit).empty()) tokens.pop_back();
+  const char* gaps = unit != Unit::Label || labels_have_counts(tokens) ? " \t" : "\t";
   const bool counts_first = unit != Unit::Label && counts_come_first(tokens);
   for (std::size_t i = 0; i < tokens.size(); ++i) {
     std::string& token = tokens[i];
-    token = counts_first ? std::string(words(token)[1]) : token_of(token, unit);
+    token = counts_first ? std::string(words(token)[1]) : token_of(token, unit, gaps);
     const bool may_be_special = has_special_ids(unit) && i < kSpecialIds && is_special(token);
     if (may_be_special || cut(unit, token).size() == 1) continue;
     throw UserError(fmt::format("{}:{}: {}", lines.name(), i + 1,

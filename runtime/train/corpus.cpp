@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <set>
 #include <utility>
 
 #include "runtime/text/unicode.h"
 #include "runtime/train/hold_out.h"
+#include "runtime/train/label_check.h"
 
 namespace heed::runtime {
 namespace {
@@ -45,6 +45,8 @@ class Tally {
 
   void require_some(const text::Source& source, std::size_t fields) const {
     if (read_ > skipped_) return;
+    if (read_ == 0)
+      throw UserError("there is no usable text: " + source.paths[0] + " has no example");
     throw UserError(fmt::format(
         "there is no usable text: {}\nsee {}", summary(source, fields),
         fields == 1 ? "--window, for running text" : "--columns, for the inputs' order"));
@@ -111,68 +113,24 @@ class TokenTally {
   std::vector<std::int64_t> unknown_;
 };
 
-// Labels are few, and texts many. The reverse means that the two have changed places.
-class OrderCheck {
- public:
-  explicit OrderCheck(const Fields& fields) : fields_(fields) {
-    if (fields.size() == 2 && fields[0].labels != fields[1].labels)
-      labels_ = fields[1].labels ? 1 : 0;
-  }
-
-  void add(const text::Record& record) {
-    constexpr int kSampled = 1000;
-    if (!labels_ || ++records_ > kSampled) return;
-    const text::Unit unit = fields_[*labels_].length ? text::Unit::Tag : text::Unit::Label;
-    for (const std::size_t i : {0, 1}) {
-      for (const std::string_view token : text::cut(unit, text::trim(record.fields[i])))
-        values_[i].emplace(token);
-    }
-  }
-
-  void finish(const text::RecordReader& reader) const {
-    constexpr std::size_t kFewest = 6;
-    if (!labels_ || !reader.source().columns.empty()) return;
-    const std::size_t labels = values_[*labels_].size();
-    const std::size_t texts = values_[1 - *labels_].size();
-    if (labels < std::max(2 * texts, kFewest)) return;
-    const std::vector<std::size_t> order = reader.columns();
-    throw UserError(fmt::format(
-        "{}: `{}` has {} different values and `{}` only {}, so they seem to be swapped; {}, or "
-        "confirm the order with --columns {},{}",
-        fmt::join(reader.source().paths, " and "), fields_[*labels_].name, labels,
-        fields_[1 - *labels_].name, texts,
-        reader.source().paths.size() > 1 ? "swap the files"
-                                         : fmt::format("give --columns {},{}", order[1], order[0]),
-        order[0], order[1]));
-  }
-
- private:
-  const Fields& fields_;
-  std::optional<std::size_t> labels_;  // The field that has them.
-  std::int64_t records_ = 0;
-  std::array<std::set<std::string>, 2> values_;
-};
-
-text::RecordReader open_corpus(text::Source source, const Fields& fields, bool format_1) {
-  if (format_1 && fields.size() > 1) source.format = text::Format::Table;
-  return {std::move(source), text_inputs(fields)};
-}
-
 }  // namespace
 
 Corpus::Corpus(CorpusOptions options, Fields fields, std::uint64_t seed, Poll poll)
     : options_(std::move(options)),
       fields_(std::move(fields)),
       poll_(std::move(poll)),
-      train_(open_corpus(options_.train, fields_, options_.format_1)) {
+      train_(options_.train, text_inputs(fields_)) {
   io::Checksum sum;
   std::vector<std::uint64_t> keys = survey(train_, sum);
   if (options_.valid.empty()) {
-    if (options_.format_1) std::iota(keys.begin(), keys.end(), 0);
+    if (options_.train.format_1) std::iota(keys.begin(), keys.end(), 0);
     held_out_ = hold_out(keys, options_.hold_out, seed);
   } else {
     held_out_.resize(keys.size());
-    valid_ = open_corpus(options_.validation(), fields_, options_.format_1);
+    text::Source source = options_.train;
+    source.paths = options_.valid;
+    source.titles = train_.titles();
+    valid_.emplace(source, text_inputs(fields_));
     std::ranges::sort(keys);
     overlap_ = std::ranges::count_if(survey(*valid_, sum), [&](std::uint64_t key) {
       return std::ranges::binary_search(keys, key);
@@ -192,11 +150,11 @@ void Corpus::read(const text::RecordReader& reader, const Visit& visit) const {
 std::vector<std::uint64_t> Corpus::survey(const text::RecordReader& reader,
                                           io::Checksum& sum) const {
   Tally tally;
-  OrderCheck order(fields_);
+  LabelCheck labels(fields_);
   std::vector<std::uint64_t> keys;
   read(reader, [&](const text::Record& record) {
     if (!tally.add(record, record.fault)) return;
-    order.add(record);
+    labels.add(record);
     std::string source;
     for (std::size_t i = 0; i < fields_.size(); ++i) {
       const std::string plain =
@@ -207,7 +165,7 @@ std::vector<std::uint64_t> Corpus::survey(const text::RecordReader& reader,
     keys.push_back(std::hash<std::string>()(source));
   });
   tally.require_some(reader.source(), fields_.size());
-  if (!options_.format_1) order.finish(reader);
+  if (!options_.train.format_1) labels.finish(reader, options_.train.format.has_value());
   return keys;
 }
 
@@ -239,7 +197,8 @@ TrainingData Corpus::encode(const Codec& codec, const Note& note) const {
   });
   tally.require_some(options_.train, fields_.size());
   if (data.train.size() == 0) throw UserError("all the usable text is held out; see --hold-out");
-  for (const std::string& line : train_.notes()) note(line, options_.train.columns.empty());
+  for (const std::string& line : train_.notes())
+    note(line, options_.train.columns.empty() && line.find("; unused: ") != line.npos);
   note(tally.summary(options_.train, fields_.size()), tally.skipped_any());
   if (codec.window > 0) note(fmt::format("cut them into {} windows", data.train.size()));
   note(first);

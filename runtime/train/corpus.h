@@ -41,6 +41,7 @@ class Corpus {
 
   // Of the text, whatever the files' format.
   const std::string& fingerprint() const { return fingerprint_; }
+  const text::Strings& titles() const { return train_.titles(); }
   // Of the training files.
   void for_each(const std::function<void(const text::Record&, bool held_out)>& visit) const;
   // Reports what was read and what was skipped.

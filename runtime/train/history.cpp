@@ -54,7 +54,7 @@ Json places_json(const TrainingData& data, const io::Path& folder) {
             {"delimiter", source.delimiter == 0 ? "" : std::string(1, source.delimiter)},
             {"format", text::kFormatNames[static_cast<int>(*source.format)]},
             {"encoding", source.encoding},
-            {"window", source.window}};
+            {"titles", source.titles}};
   for (const auto& [key, member] : kChoices) {
     if (source.*member) json[key] = *(source.*member);
   }
@@ -80,7 +80,7 @@ SamplePlaces parse_places(const Json& json) {
     if (json.at("format") == text::kFormatNames[i]) source.format = static_cast<text::Format>(i);
   }
   source.encoding = json.at("encoding");
-  source.window = json.at("window");
+  json.at("titles").get_to(source.titles);
   for (const auto& [key, member] : kChoices) {
     if (json.contains(key)) source.*member = json[key].get<bool>();
   }

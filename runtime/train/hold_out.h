@@ -7,7 +7,7 @@
 
 namespace heed::runtime {
 
-// Examples with equal sources have equal keys. It holds out whole groups of those, with about
+// Examples with equal sources have equal keys. It holds out whole groups of those, with up to
 // `wanted` examples among them: by default 5%, and at most 2000. Returns whether each is held out.
 // Throws UserError if none would be left.
 std::vector<bool> hold_out(const std::vector<std::uint64_t>& keys,

@@ -25,6 +25,13 @@ constexpr double kOwnLossLeeway = 100;
 
 }  // namespace
 
+std::runtime_error divergence(double loss, const Progress& progress) {
+  return std::runtime_error(fmt::format(
+      "training diverged: the loss rose from {:.4g} to {:.4g} by step {}; lower --lr, or add "
+      "--warmup or --clip",
+      progress.first_loss, loss, progress.steps));
+}
+
 bool Judge::is_best(const Validation& validation, const Progress& progress) const {
   if (progress.best_step == 0 || std::isnan(progress.best_loss)) return true;
   if (tells_nothing(validation.loss) && tells_nothing(progress.best_loss)) return true;
@@ -47,15 +54,18 @@ void Judge::count(const Validation& validation, Progress& progress) const {
 
 void Judge::require_no_divergence(const Status& report, const Progress& progress) const {
   const double limit = std::max(kDivergedLoss, kDivergedRise * std::abs(progress.first_loss)) *
-                       (has_target_ ? 1 : kOwnLossLeeway);
+                       (classes_ > 0 ? 1 : kOwnLossLeeway);
   const double valid = report.validation ? report.validation->loss : 0;
   // One bad example can make a validation infinite, which is no reason to stop.
   const bool by_validation = std::isfinite(valid) && valid > kValidationLeeway * limit;
   if (progress.first_loss == 0 || (report.train_loss <= limit && !by_validation)) return;
-  throw std::runtime_error(fmt::format(
-      "training diverged: the loss rose from {:.4g} to {:.4g} by step {}; lower --lr, or add "
-      "--warmup or --clip",
-      progress.first_loss, report.train_loss > limit ? report.train_loss : valid, report.steps));
+  throw divergence(report.train_loss > limit ? report.train_loss : valid, progress);
+}
+
+bool Judge::is_ruined(double train_loss, const Progress& progress) const {
+  const double limit = 2 * std::max({progress.first_loss, std::log(classes_), 1.0});
+  return classes_ > 0 && train_loss > limit &&
+         (progress.best_step == 0 || progress.best_loss > limit);
 }
 
 }  // namespace heed::runtime

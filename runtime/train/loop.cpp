@@ -24,6 +24,10 @@ constexpr std::int64_t kEpochsWithoutValidation = 10;
 
 bool unlimited(const TrainOptions& options) { return options.epochs == 0 && options.steps == 0; }
 
+std::int64_t classes_of(const Codec& codec) {
+  return codec.target() ? codec.tokeniser(codec.fields[*codec.target()]).size() : 0;
+}
+
 bool is_multiple(std::int64_t steps, std::int64_t period) {
   return period > 0 && steps % period == 0;
 }
@@ -42,7 +46,7 @@ Loop::Loop(const Run& run, const TrainingData& data, const TrainOptions& options
               : data.valid.empty() ? kEpochsWithoutValidation
                                    : kEpochsWithValidation),
       patience_(options.patience.value_or(unlimited(options) ? kPatience : 0)),
-      judge_(std::ssize(data.valid), run.codec.target().has_value()),
+      judge_(std::ssize(data.valid), classes_of(run.codec)),
       stepper_(run, options, engine, cluster),
       best_(stepper_.weights().parameters()) {}
 
@@ -185,6 +189,11 @@ Validation Loop::validate() {
   const Evaluation own =
       evaluate({start(cluster_.rank()), start(cluster_.rank() + 1)}, run_.codec, *scorer_,
                predictor_ ? &*predictor_ : nullptr, options_.batch, data_.bleu_tokens);
+  if (own.unscored > 0 && progress_.validated_step == 0) {
+    monitor_.note.warn(
+        fmt::format("warning: validation leaves out {} examples; `heed score` says which and why",
+                    own.unscored));
+  }
   Score score;
   text::Metrics metrics;
   for (const Quality& quality : cluster_.gather(own.overall)) {
@@ -287,7 +296,10 @@ Outcome Loop::run(bool replacing) {
     const std::chrono::duration<double> unsaved = Clock::now() - saved_at_;
     const bool due = is_multiple(progress_.steps, options_.save_every) ||
                      unsaved.count() >= options_.save_seconds;
-    if (cluster_.any(cluster_.leads() && due) || improved || interrupted) save();
+    if (cluster_.any(cluster_.leads() && due) || improved || interrupted) {
+      judge_.require_no_divergence(status(), progress_);
+      if (interrupted || !judge_.is_ruined(status().train_loss, progress_)) save();
+    }
     if (interrupted) return {status(), true};
   }
   if (patience_ > 0 && progress_.stalls >= patience_) {
@@ -308,6 +320,8 @@ void Loop::validate_last_step() {
 
 Outcome Loop::close() {
   validate_last_step();
+  if (judge_.is_ruined(status().train_loss, progress_))
+    throw divergence(status().train_loss, progress_);
   const bool sound = std::isfinite(progress_.best_loss);
   if (sound || !cluster_.any(replacing_)) save();
   if (!sound) {

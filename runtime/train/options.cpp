@@ -49,10 +49,11 @@ std::map<std::string, std::string> recipe(const TrainOptions& options,
   const OptimiserOptions& optimiser = options.optimiser;
   const Schedule& schedule = options.schedule;
   std::vector<std::string> ramps;
+  ramps.reserve(options.ramps.size());
   for (const Ramp& ramp : options.ramps)
     ramps.push_back(fmt::format("{}={}:{}:{}", ramp.name, ramp.from, ramp.to, ramp.epochs));
-  std::vector<std::string> tokens;
-  for (const text::Unit unit : corpus.tokens) tokens.emplace_back(text::name(unit));
+  std::vector<std::string> tokens(corpus.tokens.size());
+  std::ranges::transform(corpus.tokens, tokens.begin(), [](text::Unit unit) { return name(unit); });
   const auto or_null = [](const auto& given) { return given ? Json(*given) : Json(); };
   const std::map<std::string, Json> values{
       {"--set", overrides},
@@ -96,13 +97,6 @@ std::optional<std::string> first_difference(const std::map<std::string, std::str
     if (!saved.contains(flag) || Json::parse(saved.at(flag)) != Json::parse(value)) return flag;
   }
   return {};
-}
-
-void follow_format_1(TrainOptions& options) {
-  text::Source& source = options.corpus.train;
-  source.header = source.quotes = source.decimal_comma = false;
-  options.corpus.format_1 = true;
-  options.bleu_tokens = options.bleu_tokens.value_or(text::BleuTokens::Standard);
 }
 
 bool matches(const std::string& pattern, const std::string& name) {

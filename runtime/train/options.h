@@ -26,13 +26,6 @@ struct CorpusOptions {
   Assignments vocabulary_files;          // A vocabulary's name, and a list of its tokens.
   text::VocabularyOptions vocabulary;
   std::int64_t max_length = 256;
-  bool format_1 = false;  // Holds out examples without regard to their sources, and reads no CoNLL.
-
-  text::Source validation() const {
-    text::Source source = train;
-    source.paths = valid;
-    return source;
-  }
 };
 
 struct OptimiserOptions {
@@ -117,8 +110,6 @@ std::map<std::string, std::string> recipe(const TrainOptions& options,
 // The first flag of `wanted` that has another value in `saved`.
 std::optional<std::string> first_difference(const std::map<std::string, std::string>& saved,
                                             const std::map<std::string, std::string>& wanted);
-// To be resumed, a run of format 1 must read and measure its text as it did at first.
-void follow_format_1(TrainOptions& options);
 
 // Whether a pattern, with shell wildcards, matches the name or a layer that holds it.
 bool matches(const std::string& pattern, const std::string& name);

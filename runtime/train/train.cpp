@@ -50,6 +50,7 @@ Run new_run(Spec spec, const TrainOptions& options, const Init& init, const Corp
   Run run = make_run(std::move(spec), std::move(tokenisers), options.corpus.max_length);
   run.codec.window = options.corpus.train.window;
   if (options.corpus.train.paths.size() == 1) run.columns = options.corpus.train.columns;
+  run.titles = corpus.titles();
   return run;
 }
 
@@ -135,9 +136,13 @@ Outcome lead(const Spec& spec, TrainOptions options, Engine& engine, const Monit
   engine.device();
   const io::Path folder = options.out;
   const io::FolderLock lock(folder);
+  finish_saving(folder);
   const bool resuming = claim(folder, options);
   std::optional<Run> saved = resuming ? std::optional(load_run(folder)) : std::nullopt;
-  if (saved && saved->format == 1) follow_format_1(options);
+  // A run goes on reading and measuring its text as it did at first.
+  options.corpus.train.format_1 = saved && saved->format == 1;
+  if (options.corpus.train.format_1 && !options.bleu_tokens)
+    options.bleu_tokens = text::BleuTokens::Standard;
   const frontend::Model model = saved ? saved->model : spec.check();
   if (!model.warnings().empty()) monitor.note.warn(model.warnings());
   const Init init(resuming ? InitOptions{} : options.init);

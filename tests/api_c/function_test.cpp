@@ -1,6 +1,9 @@
 // Specs run on a C caller's arrays, and give values and gradients that can be worked out by hand.
 #include <gmock/gmock.h>
+#include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cmath>
 #include <future>
 #include <vector>
@@ -155,6 +158,30 @@ TEST_F(CFunction, DiagnosticsAreErrors) {
               HasSubstr("no_such_model"));
   EXPECT_THAT(failure(heed_compile(nullptr, nullptr, function_.out())), HasSubstr("is NULL"));
   EXPECT_THAT(failure(heed_compile_text(kSpec, nullptr, nullptr)), HasSubstr("is NULL"));
+}
+
+TEST_F(CFunction, AChildCanCallWhatAnotherThreadWasCalling) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer loses track of threads at a fork";
+#endif
+  const Floats x(200000, 1);
+  const std::array<std::int64_t, 2> shape{100000, 2};
+  const heed_tensor input{"x", HEED_F32, 2, shape.data(), x.data()};
+  const auto call = [&] {
+    heed_results* results = nullptr;
+    const bool right = heed_run(function_, &input, 1, nullptr, &results) == nullptr &&
+                       values(heed_results_find(results, "result"))[0] == 300000;
+    heed_results_free(results);
+    return right;
+  };
+  std::atomic<bool> stop = !call();
+  const auto busy = std::async(std::launch::async, [&] {
+    while (!stop) call();
+  });
+  for (int i = 0; i < 10; ++i) {
+    EXPECT_EXIT((alarm(30), _exit(call() ? 0 : 1)), testing::ExitedWithCode(0), "");
+  }
+  stop = true;
 }
 
 }  // namespace

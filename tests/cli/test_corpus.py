@@ -35,11 +35,12 @@ def zipped(files):
     return buffer.getvalue()
 
 
-def tarred(name, content):
+def tarred(name, *versions):
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
-        entry = tarfile.TarInfo(name)
-        entry.size = len(content)
-        archive.addfile(entry, io.BytesIO(content))
+        for content in versions:
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
     return buffer.getvalue()
 
 
@@ -65,7 +66,7 @@ class Forms(Case):
             self.write("t.xz", lzma.compress(TABLE)),
             self.write("t.bz2", bz2.compress(TABLE)),
             self.write("t.zst", zstd_frame(TABLE)),
-            self.write("t.tgz", tarred("./data/t.csv", TABLE.replace(b"\t", b","))),
+            self.write("t.tgz", tarred("./data/t.csv", b"old", TABLE.replace(b"\t", b","))),
             self.write("mac.zip", zipped({"d/": "", "d/t.tsv": TABLE, "__MACOSX/d/._t.tsv": "x"})),
             self.write("z.zip", zipped({"é/a": SOURCES, "b": TARGETS})) + "/é/a z.zip/b",
             self.write("t.jsonl", lines(json.dumps({"q": s, "a": t.split()}) for s, t in PAIRS)),
@@ -118,6 +119,9 @@ class Forms(Case):
         spec, book = self.write("lm.heed", LANGUAGE_MODEL), self.write("book", "abc\n" * 2000)
         run = self.train("--window 16 --steps 60 --lr 0.3", spec=spec, data=book, tokens="char")
         self.assertRegex(run.stderr, r"cut them into \d{3} windows")
+        windows = self.write("windows", "abc\r\n" * 2000)
+        same = self.train("--window 16 --steps 60 --lr 0.3", spec=spec, data=windows, tokens="char")
+        self.assertEqual(self.model(same), self.model(run))
         found = self.heed("translate --max-length 6", run.out, stdin="a\n").stdout
         self.assertEqual(found, "abc\\nab\n")
         report = json_lines(self.heed("eval --json --test book", run.out).stdout)[0]
@@ -148,6 +152,7 @@ class Faults(Case):
             ("cannot read nowhere", "nowhere"),
             ("not 3 files", "a a a"),
             ("name one, as in two.zip/a", self.write("two.zip", zipped({"a": "", "b": ""}))),
+            ("extracted first", self.write("twice.zip", zipped({"a.gz": gzip.compress(TABLE)}))),
             ("two.zip holds a, b", "two.zip/c"),
             ("Excel workbook", self.write("t.xlsx", zipped({"xl/workbook.xml": "", "b": ""}))),
             ("other bytes follow", self.write("more.gz", gzip.compress(TABLE) + TABLE)),
@@ -171,6 +176,14 @@ class Faults(Case):
         run = self.train(flags, spec="classifier", data=data)
         self.assertEqual(self.read(run.out, "Class.vocab"), b"up\ndown\n")
         self.assertNotIn("warning", self.heed("eval", run.out, "--test", data).stderr)
+
+    def test_labels_and_tags_that_look_misread_stop_the_run(self):
+        for spec, message, rows in [
+            ("classifier", "nearly every", [(f"a {i}", f"b {i}") for i in range(60)]),
+            ("tagger", "every example is one word", [("a", "X"), ("b", "Y")] * 30),
+            ("tagger", "printed lists", [("['a', 'b']", "['X', 'Y']")]),
+        ]:
+            self.refuses_training(message, spec=spec, data=self.write("odd.tsv", tsv(rows)))
 
     def test_a_spec_in_utf_16_is_named_as_such(self):
         spec = self.write("wide.heed", LANGUAGE_MODEL.encode("utf-16"))

@@ -35,8 +35,14 @@ class Evaluation(Case):
         out = self.learnt([("a", "XYZ")])
         table = self.write("two.tsv", "a\tX\tXYZ\n")
         self.assertIn("unused: column 3", self.heed("eval", out, "--test", table).stderr)
+        listed = self.write("list.jsonl", '{"q": "a", "references": ["X Y", "XYZ"]}')
         files = [self.write(name, name + "\n") for name in ["a", "X", "XYZ"]]
-        for test, exact in [([table], 0), ([table, "--columns 1,2,3"], 100), (files, 100)]:
+        for test, exact in [
+            ([table], 0),
+            ([table, "--columns 1,2,3"], 100),
+            (files, 100),
+            ([listed], 100),
+        ]:
             self.assertEqual(self.measured(out, *test)["exact_match"], exact)
 
     def test_a_table_is_read_by_trainings_columns(self):
@@ -44,6 +50,13 @@ class Evaluation(Case):
         self.assertEqual(self.measured(out, "rows.tsv")["exact_match"], 100)
         own = self.write("own.tsv", "a\tXYZ\n")
         self.assertEqual(self.measured(out, own, "--columns 1,2")["exact_match"], 100)
+
+    def test_columns_are_known_by_the_titles_that_training_read(self):
+        data = self.write("train.jsonl", '{"de": "a", "en": "XYZ"}\n' * 20)
+        other = self.write("other.csv", "en,de\nXYZ,a\n")
+        run = self.train("--steps 60 --lr 0.05 --valid", other, data=data, tokens="char")
+        self.assertIn("other.csv: reading src from `de`, tgt from `en`", run.stderr)
+        self.assertEqual(self.measured(run.out, other)["cer"], 0)
 
     def test_white_space_is_learnt_printed_and_measured(self):
         rows = 'a,"x\n\ty"\nb,"x\ny"\n'

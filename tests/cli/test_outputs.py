@@ -18,13 +18,23 @@ class Overwriting(Case):
         broken = self.write("broken.heed", TINY.replace("tanh(", "sqrt("))
         failed = self.train("--overwrite", spec=broken, tokens="char", out=out, code=1)
         self.assertIn("non-finite gradient", failed.stderr)
-        for length in ["", "--steps 1"]:
+        for length in ["", "--steps 1", "--batch 4 --save-every 5"]:
             flags = "--overwrite --optimiser sgd --clip 0 --lr 1e6", length
             self.assertIn("training diverged", self.train(*flags, out=out, code=1).stderr)
         self.assertEqual(self.files(out), before)
         self.train("--overwrite --steps 3", tokens="char", out=out)
         history = json_lines(self.read(out, "history.jsonl").decode())
         self.assertEqual([record["step"] for record in history if "loss" in record], [1, 2, 3])
+
+    def test_a_replacement_that_was_killed_is_completed(self):
+        old, new = self.train("--steps 2").out, self.train("--steps 3", tokens="subword").out
+        wanted = self.heed("score", new, stdin="a\tA\n").stdout
+        (self.folder / new / "checkpoint.safetensors").unlink()
+        (self.folder / new / "model.safetensors").rename(self.folder / old / "model.safetensors")
+        (self.folder / new).rename(self.folder / old / ".heed-whole-run")
+        self.assertEqual(self.heed("score", old, stdin="a\tA\n").stdout, wanted)
+        for left_over in ["*.vocab", "checkpoint*", ".heed*"]:
+            self.assertEqual(list((self.folder / old).glob(left_over)), [])
 
     def test_extending_a_run_keeps_a_better_model_from_its_last_step(self):
         flags = "--batch 4 --lr 0.02 --valid-every 1000 --ramp drop=0:0.99:2"
@@ -117,9 +127,9 @@ class Outputs(Case):
         table = self.heed(*self.evaluate, "plain").stdout.encode()
         wanted = self.read("plain")
         (self.folder / "dangling").symlink_to("later")
-        (self.folder / "twin").hardlink_to(self.folder / self.write("original", "old"))
+        (self.folder / "soft").symlink_to(self.write("original", "old"))
         (self.folder / self.write("private", "old")).chmod(0o600)
-        for given, written in [("dangling", "later"), ("twin", "original"), ("private", "private")]:
+        for given, written in [("dangling", "later"), ("soft", "original"), ("private", "private")]:
             self.heed(*self.evaluate, given)
             self.assertEqual(self.read(written), wanted)
         self.assertEqual((self.folder / "private").stat().st_mode & 0o777, 0o600)

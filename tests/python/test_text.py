@@ -176,6 +176,9 @@ class Translating(Text):
         self.assertEqual([len(ids) for ids in trained.encode(rows)["tgt"]], [5, 4])
         test = [("a", "x y", "x\n\ty"), ("b\tc", "x y", "x\n\ty")]
         self.assertEqual(trained.evaluate(test)["exact_match"], 50)
+        self.assertEqual(trained.evaluate([(a, more) for a, *more in test])["exact_match"], 50)
+        with self.assertRaisesRegex(heed.UserError, "part of a run"):
+            trained.model().save(self.folder / "spaces/model.safetensors")
 
     def test_lines_of_the_wrong_form_are_refused(self):
         for message, given in {

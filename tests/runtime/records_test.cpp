@@ -18,7 +18,7 @@ class Records : public test::Scratch {
   // Each as "source|target", or as its line and fault.
   static Strings read(const Source& source, Input::Kind target = Input::Kind::Text) {
     Strings records;
-    RecordReader(source, {{"src"}, {"tgt", target}}).for_each([&](const Record& record) {
+    RecordReader(source, {{"src"}, {"tgt", target, true}}).for_each([&](const Record& record) {
       records.push_back(record.fault.empty() ? record.fields[0] + "|" + record.fields[1]
                                              : std::to_string(record.line) + ": " + record.fault);
     });
@@ -110,7 +110,8 @@ TEST_F(Records, RefusesTruncatedGzip) {
 }
 
 TEST_F(Records, PassesOverAPlainHeaderAndAsksOfADoubtfulOne) {
-  for (const char* header : {"source,target", "English,German", "A title,\nText,Label"})
+  for (const char* header :
+       {"source,target", "English,German", "Deutsch,Englisch", "0,1", "A title,\nText,Label"})
     EXPECT_THAT(table("t.csv", header + "\na,b\n"s), ElementsAre("a|b")) << header;
   EXPECT_THAT(table("t.csv", "tgt,id,src\na,1,b\n"), ElementsAre("b|a"));
   std::string rows;
@@ -122,7 +123,23 @@ TEST_F(Records, PassesOverAPlainHeaderAndAsksOfADoubtfulOne) {
   EXPECT_THAT(fault("t.csv", "de,en\na,b\n"), HasSubstr("--header yes"));
 }
 
+TEST_F(Records, TitlesChooseTheColumns) {
+  for (const char* text : {"target,source\nb,a\n", "id,prompt,note,completion\ns1,a,c,b\n",
+                           "English,German,credit\na,b,c\n", ",Unnamed: 0,x,y\n0,0,a,b\n"})
+    EXPECT_THAT(table("t.csv", text), ElementsAre("a|b")) << text;
+  EXPECT_THAT(fault("t.csv", "text,question,answer\na,b,c\n"), HasSubstr("name those for"));
+  for (const std::string& path :
+       {write("t.csv", "en,de\nb,a\n"), write("t.jsonl", R"({"en":"b","de":"a"})")})
+    EXPECT_THAT(read({.paths = {path}, .titles = {"de", "en"}}), ElementsAre("a|b"));
+}
+
 TEST_F(Records, AnIndexIsNoInput) {
+  const std::string from_r = "\"q\"\t\"r\"\n\"1\"\t\"a\"\t\"b\"\n";
+  EXPECT_THAT(table("t.tsv", from_r), ElementsAre("a|b"));
+  EXPECT_THAT(table("t.tsv", from_r, {"r", "q"}), ElementsAre("b|a"));
+  EXPECT_THAT(fault("t.tsv", "\"a \\\"b\\\"\"\t\"c\"\n"), HasSubstr("qmethod"));
+  EXPECT_THAT(read({.paths = {write("t.tsv", "0\ta\tb\n1\tc\td\n")}, .format_1 = true}),
+              ElementsAre("0|a", "1|c"));
   EXPECT_THAT(table("t.csv", ",ask,reply\n7,a,b\n2,c,d\n"), ElementsAre("a|b", "c|d"));
   EXPECT_THAT(fault("t.csv", "0,a,b\n1,c,d\n"), HasSubstr("--columns 2,3"));
   EXPECT_THAT(table("t.csv", "0,zero\n1,one\n"), ElementsAre("0|zero", "1|one"));
@@ -148,7 +165,10 @@ TEST_F(Records, ReadsJsonLines) {
   EXPECT_THAT(fault("t.jsonl", nested), HasSubstr("`id` `translation.de` `translation.en`"));
   EXPECT_THAT(table("t.jsonl", R"({"tgt": "b", "id": 1, "src": "a"})"), ElementsAre("a|b"));
   EXPECT_THAT(table("t.jsonl", R"(["a", "b"])"), ElementsAre("a|b"));
-  EXPECT_THAT(fault("t.json", "[\n{}]"), HasSubstr("t.json:1: byte"));
+  EXPECT_THAT(fault("t.jsonl", "{\n}"), HasSubstr("t.jsonl:1: byte"));
+  EXPECT_THAT(fault("t.json", "[\n{}]"), HasSubstr("one JSON array"));
+  EXPECT_THAT(fault("t.jsonl", R"([{"a": 1}, {"a": 2}])"), HasSubstr("one JSON array"));
+  EXPECT_THAT(fault("t.jsonl", R"({"q": "a", "r": ["b c", "d"]})"), HasSubstr("a list of texts"));
   EXPECT_THAT(table("t.jsonl", R"({"a": "x", "b": )" + std::string(400000, '[') + "1" +
                                    std::string(400000, ']') + "}"),
               ElementsAre("x|1"));
@@ -169,6 +189,8 @@ TEST_F(Records, ReadsConllAsSentences) {
               ElementsAre("EU #|B-ORG O", "Hi|O"));
   EXPECT_THAT(tagged("t.tsv", "a b\tX Y\nc\tZ\n\nd\tX\n", {}),
               ElementsAre("a b|X Y", "c|Z", "d|X"));
+  EXPECT_THAT(tagged("t.txt", "word\ttag\na\tX\n \tO\n\nb\tY\n", {}),
+              ElementsAre("a _|X O", "b|Y"));
   EXPECT_THAT(fault("t.conll", "a\tX\nb\n"), HasSubstr("t.conll:2: this line has 1 columns"));
 }
 

@@ -92,6 +92,10 @@ TEST(Tokeniser, LabelsThatDifferOnlyInCaseMustBeSettled) {
   EXPECT_THAT(counter.learn({.fold_labels = false}).encode("Up up"), ElementsAre(1, 0));
 }
 
+TEST(Tokeniser, AWholeNumberIsOneLabelHoweverItIsWritten) {
+  EXPECT_THAT(learn(Unit::Tag, "1 1 1.0 1.5").encode("1.0 1 1.5"), ElementsAre(0, 0, 1));
+}
+
 TEST(Tokeniser, GrowsWithoutMovingAnId) {
   TokenCounter counter(learn(Unit::Word, "a b"));
   counter.add("z z z b b c");
@@ -116,6 +120,8 @@ TEST_F(VocabularyFile, LosesNoWordToCountsOrSpecialIds) {
               ElementsAre(4, 5, 7, 6, 4));
   EXPECT_THAT(read("class 1\nclass 2\t5\n", Unit::Label).tokens(),
               ElementsAre("class 1", "class 2"));
+  EXPECT_THAT(read("[C]\n[O]\n[N]\n[F]\n").encode("[C] [F]"), ElementsAre(4, 7));
+  EXPECT_THAT(read("a 50\nb c 7\n", Unit::Label).tokens(), ElementsAre("a", "b c"));
   EXPECT_THAT(test::refusal([&] { read("a\nb c\n"); }), HasSubstr("list:2: `b c` is not one word"));
 }
 

@@ -92,6 +92,11 @@ def as_files(name: str, corpus: Corpus | None) -> Iterator[Corpus | None]:
                 for path in paths
             ]
             for number, example in enumerate(chain([first], rest)):
-                for file, field in zip(files, _fields(name, number, example, [width]), strict=True):
-                    file.write(json.dumps(field, ensure_ascii=False) + "\n")
+                texts = _fields(name, number, example, [width])
+                for file, given, text in zip(files, example, texts, strict=True):
+                    # A list stays one, since it may hold several references.
+                    is_texts = isinstance(given, list | tuple) and all(
+                        isinstance(x, str) for x in given
+                    )
+                    file.write(json.dumps(given if is_texts else text, ensure_ascii=False) + "\n")
         yield paths

@@ -1,5 +1,6 @@
 """Results that draw themselves in a notebook."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class HeatMap:
 
     def save(self, path: StrPath) -> None:
         """Writes an SVG file."""
+        _core.require_outside_runs(os.fsdecode(path))
         Path(path).write_text(self.svg, "utf-8")
 
 

@@ -48,6 +48,8 @@ class SpecError(UserError):
 
 # A line that quotes the spec is left alone, and so is a word that only starts like a flag.
 _FLAG = re.compile(r"^ *\d* \|.*$|(?<=[ `(])--([a-z][a-z\d-]*)(?![\w/]|\.\w)|^--([a-z\d-]+)", re.M)
+# The files that stand for examples in memory.
+_TEMPORARY = re.compile(r"\S*/(\w+)\.1\.json-strings(?: and \S+\.json-strings)*")
 # A message may quote a file, whose text must not command the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -61,6 +63,7 @@ def _reworded(message: str) -> str:
         name = match[match.lastindex].replace("-", "_")
         return name if message[: match.start()].endswith("`") else f"`{name}`"
 
+    message = _TEMPORARY.sub(r"`\1`", message)
     printable = _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", message)
     return _FLAG.sub(keyword, printable).rstrip("\n")
 
