@@ -62,7 +62,8 @@ Translation Answerer::translate(std::span<const std::string> lines,
   for (std::size_t i = 0; i < lines.size(); ++i) {
     std::string& warning = result.answers[i].warning;
     if (text::is_text(lines[i]) || lines[i].size() > text::kMaxLineBytes) continue;
-    warning = "this is not valid UTF-8 text" + (warning.empty() ? "" : ", and " + warning);
+    warning =
+        fmt::format("this is not valid UTF-8 text{}{}", warning.empty() ? "" : ", and ", warning);
   }
   return result;
 }

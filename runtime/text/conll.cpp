@@ -47,7 +47,7 @@ bool looks_like_conll(LineReader lines) {
       longest_group = std::max(longest_group, ++group);
     }
   }
-  return after_gap && longest_group > 1 && odd * 10 < lines.number();
+  return after_gap && longest_group > 1 && odd <= lines.number() / 10;
 }
 
 Strings universal_titles(LineReader lines) {
