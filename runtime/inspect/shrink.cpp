@@ -32,6 +32,7 @@ std::optional<frontend::Interface> interface_of(const Spec& spec) try {
 Spec shrink(Spec spec, std::int64_t least, bool keep_inputs) {
   const frontend::Interface full = spec.check().interface();
   std::vector<std::pair<std::int64_t, std::string>> axes;
+  axes.reserve(full.axes.size());
   for (const auto& [name, size] : full.axes) axes.emplace_back(size, name);
   std::ranges::sort(axes);
 
