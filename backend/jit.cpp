@@ -11,11 +11,11 @@
 #include <cstdlib>
 #include <future>
 
-#include "backend/amx_grant.h"
 #include "backend/backend.h"
 #include "backend/cache.h"
 #include "backend/module.h"
 #include "backend/tile.h"
+#include "ir/amx_grant.h"
 #include "ir/error.h"
 
 namespace heed::backend {
@@ -103,7 +103,7 @@ std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
     throw UserError(fmt::format("this machine cannot run code for `{}`: it lacks {}", target.cpu,
                                 target.missing));
   }
-  if (target.amx && has_narrow_products(plan) && !request_amx())
+  if (target.amx && has_narrow_products(plan) && !ir::request_amx())
     return compile(std::move(plan), without_amx(target), cache_folder);
   const ObjectCache cache(cache_folder, plan, target);
   std::optional<std::vector<Generated>> objects = cache.load();

@@ -13,8 +13,8 @@
 #include <array>
 #include <utility>
 
-#include "backend/amx_grant.h"
 #include "backend/machine.h"
+#include "ir/amx_grant.h"
 #include "ir/error.h"
 
 namespace heed::backend {
@@ -89,7 +89,7 @@ Target find_target(const std::string& cpu) {
     target.instructions.push_back(name);
     if (!host.lookup(name)) target.missing += (target.missing.empty() ? "" : ", ") + name;
   }
-  if (target.amx) target.instructions.emplace_back(kAmxGrant);
+  if (target.amx) target.instructions.emplace_back(ir::kAmxGrant);
   return target;
 }
 
@@ -98,7 +98,7 @@ Target without_amx(Target target) {
   // The object cache knows a target by its features.
   target.features += target.features.empty() ? "-amx-tile" : ",-amx-tile";
   std::erase_if(target.instructions, [](const std::string& name) {
-    return name.starts_with("amx") || name == kAmxGrant;
+    return name.starts_with("amx") || name == ir::kAmxGrant;
   });
   return target;
 }

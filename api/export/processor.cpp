@@ -7,7 +7,7 @@
 #include <sys/platform/x86.h>
 #endif
 
-#include "backend/amx_grant.h"
+#include "ir/amx_grant.h"
 
 namespace heed::exported {
 
@@ -48,7 +48,7 @@ std::map<std::string, bool> processor_instructions() {
       {"amx-bf16", x86_cpu_AMX_BF16},
       {"amx-int8", x86_cpu_AMX_INT8},
   };
-  std::map<std::string, bool> has{{backend::kAmxGrant, backend::request_amx()}};
+  std::map<std::string, bool> has{{ir::kAmxGrant, ir::request_amx()}};
   for (const auto& [name, feature] : features) has[name] = x86_cpu_active(feature);
   return has;
 #else

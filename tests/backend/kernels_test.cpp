@@ -8,7 +8,7 @@
 #include <limits>
 #include <numeric>
 
-#include "backend/amx_grant.h"
+#include "ir/amx_grant.h"
 #include "ir/builder.h"
 #include "ir/compiled.h"
 #include "ir/elementwise.h"
@@ -187,7 +187,7 @@ TEST_F(Products, DoWithoutAmxIfItIsRefused) {
   const auto refused_and_right = [&] {
     std::vector<char> memory(8192);
     const stack_t stack{.ss_sp = memory.data(), .ss_size = memory.size()};
-    if (sigaltstack(&stack, nullptr) == 0 && backend::request_amx()) return false;
+    if (sigaltstack(&stack, nullptr) == 0 && ir::request_amx()) return false;
     return static_cast<bool>(is_right(runtime::compile(graph_, bf16_), feed({20})));
   };
   EXPECT_EXIT(std::_Exit(refused_and_right() ? 0 : 1), testing::ExitedWithCode(0), "");

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-namespace heed::backend {
+namespace heed::ir {
 
 // Listed among the instructions of a target that has AMX, in words that suit an error message.
 inline constexpr const char* kAmxGrant = "the operating system's permission to use AMX";
@@ -22,4 +22,4 @@ inline bool request_amx() {
 #endif
 }
 
-}  // namespace heed::backend
+}  // namespace heed::ir
