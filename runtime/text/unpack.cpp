@@ -242,8 +242,10 @@ ReadBytes File::open() const {
   if (!packed_) return read_plain(on_disk_);
   const auto archive = std::make_shared<Archive>(on_disk_);
   std::optional<std::string> name = archive->next();
-  for (std::int64_t left = copies_; name && left > 0 && (name != member_ || --left > 0);)
-    name = archive->next();
+  for (std::int64_t left = copies_; name && left > 0;) {
+    if (name == member_) --left;
+    if (left > 0) name = archive->next();
+  }
   if (!name) return [](std::span<char>) { return std::size_t{0}; };
   return std::bind_front(&Archive::read, archive);
 }

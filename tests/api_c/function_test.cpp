@@ -182,6 +182,7 @@ TEST_F(CFunction, AChildCanCallWhatAnotherThreadWasCalling) {
     EXPECT_EXIT((alarm(30), _exit(call() ? 0 : 1)), testing::ExitedWithCode(0), "");
   }
   stop = true;
+  busy.wait();
 }
 
 }  // namespace
