@@ -43,7 +43,7 @@ int sum_up(std::int64_t unanswered, const char* lacking = "answer") {
 std::vector<text::Record> read_test(const Arguments& arguments, const runtime::Run& run,
                                     text::Blanks blanks, bool references) {
   runtime::TestSet test = runtime::read_test_set(arguments.test, run, blanks, references);
-  for (const std::string& line : test.notes) note(line);
+  for (const text::Notice& notice : test.notes) note(notice.text);
   return std::move(test.records);
 }
 

@@ -126,17 +126,17 @@ std::tuple<std::vector<std::pair<std::string, double>>, Strings, std::string> ev
   flags::batch_flag(table, options);
   flags::beam_flags(table, options);
   table.apply(to_settings(given));
-  auto [records, notes] = runtime::read_test_set(test, self.run(), text::Blanks::Skip, true);
+  const auto [records, notes] = runtime::read_test_set(test, self.run(), text::Blanks::Skip, true);
   const runtime::Evaluation evaluation = self.evaluate(records, options, tokens, SignalPoll());
   auto figures = runtime::figures(evaluation.overall, self.run().interface().task);
   figures.emplace_back("unscored", evaluation.unscored);
   figures.emplace_back("unanswered", evaluation.unanswered);
   figures.emplace_back("cut", evaluation.cut);
-  std::erase_if(notes, [&](const std::string& note) {
-    return !test.columns.empty() || !self.run().columns.empty() ||
-           note.find("; unused: ") == note.npos;
-  });
-  return {figures, notes, text::name(evaluation.bleu_tokens)};
+  Strings warnings;
+  for (const text::Notice& notice : notes) {
+    if (notice.warning) warnings.push_back(notice.text);
+  }
+  return {figures, warnings, text::name(evaluation.bleu_tokens)};
 }
 
 // For each input its ids or, for floats, their bits. The target may be empty, and then has none.

@@ -77,8 +77,8 @@ TestSet read_test_set(text::Source source, const Run& run, text::Blanks blanks, 
   reader.for_each([&](const text::Record& record) { test.records.push_back(record); }, blanks);
   if (test.records.empty()) throw UserError(fmt::format("{} has no text", source.paths[0]));
   if (inherits) {
-    test.notes.push_back(fmt::format("{} is read by training's --columns {}", source.paths[0],
-                                     fmt::join(run.columns, ",")));
+    test.notes.push_back({fmt::format("{} is read by training's --columns {}", source.paths[0],
+                                      fmt::join(run.columns, ","))});
   }
   return test;
 }

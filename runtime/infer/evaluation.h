@@ -47,7 +47,7 @@ bool predicts(const Run& run);
 
 struct TestSet {
   std::vector<text::Record> records;
-  std::vector<std::string> notes;
+  std::vector<text::Notice> notes;
 };
 
 // A table is read by training's --columns, unless it has its own. With `references`, fields after

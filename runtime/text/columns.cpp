@@ -175,8 +175,8 @@ class Chooser {
         continue;
       if (!by_name && source_.header != true) {
         if (!is_header(cells, at)) return;
-        result_.notes.push_back(fmt::format("{}:{}: {} is taken as a header (--header)", path(),
-                                            rows_[at].line, quoted(rows_[at].fields)));
+        result_.notes.push_back({fmt::format("{}:{}: {} is taken as a header (--header)", path(),
+                                             rows_[at].line, quoted(rows_[at].fields))});
       }
       titles_ = cells;
       result_.header_line = rows_[at].line;
@@ -293,9 +293,10 @@ class Chooser {
         unused.push_back(label(at));
     }
     if (unused.empty() && (!titled || !source_.columns.empty())) return;
-    result_.notes.push_back(
+    const std::string text =
         fmt::format("{}: reading {}{}{:.200}", path(), fmt::join(used, ", "),
-                    unused.empty() ? "" : "; unused: ", fmt::to_string(fmt::join(unused, ", "))));
+                    unused.empty() ? "" : "; unused: ", fmt::to_string(fmt::join(unused, ", ")));
+    result_.notes.push_back({text, !unused.empty() && source_.columns.empty()});
   }
 
   const Source& source_;

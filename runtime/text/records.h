@@ -25,7 +25,7 @@ class RecordReader {
   std::vector<std::size_t> columns() const;
   const Strings& titles() const { return columns_.titles; }
   // What the user might not expect, such as a column that is not used.
-  const Strings& notes() const { return columns_.notes; }
+  const std::vector<Notice>& notes() const { return columns_.notes; }
 
   // Each call reads the files again.
   void for_each(const std::function<void(const Record&)>& visit,

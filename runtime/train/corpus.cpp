@@ -197,8 +197,7 @@ TrainingData Corpus::encode(const Codec& codec, const Note& note) const {
   });
   tally.require_some(options_.train, fields_.size());
   if (data.train.size() == 0) throw UserError("all the usable text is held out; see --hold-out");
-  for (const std::string& line : train_.notes())
-    note(line, options_.train.columns.empty() && line.find("; unused: ") != line.npos);
+  for (const text::Notice& notice : train_.notes()) note(notice.text, notice.warning);
   note(tally.summary(options_.train, fields_.size()), tally.skipped_any());
   if (codec.window > 0) note(fmt::format("cut them into {} windows", data.train.size()));
   note(first);
@@ -223,7 +222,7 @@ void Corpus::encode_validation(const Codec& codec, const Note& note, TrainingDat
     if (tally.add(record, codec.encode(record, true).fault)) data.valid.push_back(record);
   });
   tally.require_some(valid_->source(), fields_.size());
-  for (const std::string& line : valid_->notes()) note(line);
+  for (const text::Notice& notice : valid_->notes()) note(notice.text);
   note("validation: " + tally.summary(valid_->source(), fields_.size()), tally.skipped_any());
   if (overlap_ == 0) return;
   note.warn(fmt::format(
