@@ -64,7 +64,7 @@ function(heed_embed target source pattern line)
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${source})
 endfunction()
 
-foreach(folder ir frontend passes backend runtime cli api packaging)
+foreach(folder ir frontend passes backend runtime driver toolkit cli api packaging)
   add_subdirectory(${folder})
 endforeach()
 

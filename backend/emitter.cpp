@@ -243,8 +243,8 @@ void Emitter::put(Value value, const Access& access, Lanes lanes) {
               code_.spread(lanes, access.count), value, stride);
 }
 
-void Emitter::run(const Sweep& sweep, const Access& access) {
-  for (const auto& [value, part] : sweep.items) {
+void Emitter::run(const LoopNest& nest, const Access& access) {
+  for (const auto& [value, part] : nest.items) {
     const Node& node = graph_[value];
     if (part >= 0) {
       const int axis = node.as<op::Concat>()->axis;

@@ -103,8 +103,8 @@ class Emitter {
     known_[key(value, access)] = lanes;
   }
   Lanes load(ir::Value value, const Access& access);
-  // Computes and puts a sweep's pointwise items.
-  void run(const ir::Sweep& sweep, const Access& access);
+  // Computes and puts a loop nest's pointwise items.
+  void run(const ir::LoopNest& nest, const Access& access);
 
   virtual Int base_address(ir::Value value);
   // Of the access's first element.

@@ -6,12 +6,14 @@
 
 namespace heed::backend {
 
-// Elementwise sweeps, reductions and attention: a task takes some rows through all of the sweeps.
+// Elementwise loop nests, reductions and attention: a task takes some rows through all of the loop
+// nests.
 void generate_rows(Emitter& emitter);
 
-// One of those sweeps, at one point of the kernel's rows. `range` limits its first feature axis.
-void emit_sweep(Emitter& emitter, const ir::Sweep& sweep, const Point& point,
-                const std::optional<Range>& range = {});
+// One of those loop nests, at one point of the kernel's rows. `range` limits its first feature
+// axis.
+void emit_nest(Emitter& emitter, const ir::LoopNest& nest, const Point& point,
+               const std::optional<Range>& range = {});
 
 // A matrix product and its epilogue.
 void generate_product(Emitter& emitter);

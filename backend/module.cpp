@@ -42,10 +42,10 @@ ir::Grid generate_kernel(llvm::Module& module, const Target& target, const ir::P
                          const ir::Kernel& kernel) {
   Code code(module, target, kernel.name, "pip");
   Emitter emitter(code, plan, kernel);
-  if (plan.graph[kernel.sweeps[0].items[0].value].is<ir::op::Distinct>()) return {};
+  if (plan.graph[kernel.nests[0].items[0].value].is<ir::op::Distinct>()) return {};
   if (kernel.region.kind == ir::Region::Kind::Product) {
     generate_product(emitter);
-  } else if (plan.graph[kernel.sweeps[0].items[0].value].is<ir::op::Pack>()) {
+  } else if (plan.graph[kernel.nests[0].items[0].value].is<ir::op::Pack>()) {
     generate_pack(emitter);
   } else {
     generate_rows(emitter);

@@ -17,7 +17,7 @@ class PackGenerator {
   explicit PackGenerator(Emitter& emitter)
       : e_(emitter),
         code_(emitter.code()),
-        value_(emitter.kernel().sweeps[0].items[0].value),
+        value_(emitter.kernel().nests[0].items[0].value),
         node_(emitter.graph()[value_]),
         element_(node_.type.element),
         lanes_(code_.target().lanes) {}
@@ -112,7 +112,7 @@ Lanes WordReader::read(Int first_column, int count) const {
 }
 
 void generate_pack(Emitter& emitter) {
-  const Node& node = emitter.graph()[emitter.kernel().sweeps[0].items[0].value];
+  const Node& node = emitter.graph()[emitter.kernel().nests[0].items[0].value];
   PackGenerator generator(emitter);
   return node.as<op::Pack>()->axis == 0 ? generator.copy() : generator.turn();
 }

@@ -1,5 +1,5 @@
 // The contraction generator. A task sums one block of the result in scratch memory, then runs the
-// kernel's epilogue (bias, activation, rounding) on it while it is in cache. If more sweeps
+// kernel's epilogue (bias, activation, rounding) on it while it is in cache. If more loop nests
 // follow, a task makes whole rows, and takes each through them.
 #include <algorithm>
 #include <cstddef>
@@ -19,8 +19,8 @@ class ProductGenerator {
   explicit ProductGenerator(Emitter& emitter)
       : e_(emitter),
         code_(emitter.code()),
-        sweep_(emitter.kernel().sweeps[0]),
-        value_(sweep_.items[0].value),
+        nest_(emitter.kernel().nests[0]),
+        value_(nest_.items[0].value),
         node_(emitter.graph()[value_]),
         left_(node_.operands[0]),
         right_(node_.operands[1]),
@@ -30,8 +30,8 @@ class ProductGenerator {
 
   // x<rows>[K] times a weight.
   void apply_weight() {
-    const std::vector<Sweep>& sweeps = e_.kernel().sweeps;
-    const bool whole_rows = sweeps.size() > 1;
+    const std::vector<LoopNest>& nests = e_.kernel().nests;
+    const bool whole_rows = nests.size() > 1;
     // One step of a loop has few rows, so its tasks are single panels.
     const std::int64_t groups = column_groups(e_.kernel().bound.empty() ? 2 : columns_);
     e_.set_grid({.rows = e_.kernel().region.rows,
@@ -61,7 +61,7 @@ class ProductGenerator {
     if (!whole_rows) return run_group(e_.task() % groups);
     code_.repeat(code_.integer(0), code_.integer(groups), 1, run_group);
     for_own_rows([&](Int, const Point& point) {
-      for (const Sweep& sweep : std::span(sweeps).subspan(1)) emit_sweep(e_, sweep, point);
+      for (const LoopNest& nest : std::span(nests).subspan(1)) emit_nest(e_, nest, point);
     });
   }
 
@@ -184,13 +184,13 @@ class ProductGenerator {
       const Lanes sum = code_.load(address, element_ == Element::I8 ? Element::I32 : Element::F32,
                                    count, kUntagged);
       e_.put(value_, access, code_.convert(sum, Element::F32));
-      e_.run(sweep_, access);
+      e_.run(nest_, access);
     });
   }
 
   Emitter& e_;
   Code& code_;
-  const Sweep& sweep_;
+  const LoopNest& nest_;
   Value value_;
   const Node& node_;
   Value left_;

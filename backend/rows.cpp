@@ -16,11 +16,11 @@ constexpr std::int64_t kMaxShares = 128;
 constexpr std::int64_t kTypicalLength = 16;
 
 // For one point of the kernel's rows.
-std::int64_t estimate_work(const Graph& graph, const Kernel& kernel, const Sweep& sweep) {
-  const Node& node = graph[sweep.items[0].value];
-  std::int64_t work = element_count(swept_shape(graph, sweep));
+std::int64_t estimate_work(const Graph& graph, const Kernel& kernel, const LoopNest& nest) {
+  const Node& node = graph[nest.items[0].value];
+  std::int64_t work = element_count(nest_shape(graph, nest));
   Rows rows = node.type.rows;
-  if (is_reduction(graph, sweep)) {
+  if (is_reduction(graph, nest)) {
     for (const Value operand : node.operands) {
       work = std::max(work, element_count(graph[operand].type.shape));
       rows |= graph[operand].type.rows;
@@ -32,31 +32,30 @@ std::int64_t estimate_work(const Graph& graph, const Kernel& kernel, const Sweep
   return work;
 }
 
-// With no rows to share out, each task takes its share of every sweep's first axis.
+// With no rows to share out, each task takes its share of every loop nest's first axis.
 void share_features(Emitter& e, std::int64_t work) {
   const Graph& graph = e.graph();
-  const auto unit = [&](const Sweep& sweep) {
-    if (is_reduction(graph, sweep)) return reduction_width(e, sweep.items[0].value);
-    return swept_shape(graph, sweep).size() == 1 ? e.code().target().lanes : 1;
+  const auto unit = [&](const LoopNest& nest) {
+    if (is_reduction(graph, nest)) return reduction_width(e, nest.items[0].value);
+    return nest_shape(graph, nest).size() == 1 ? e.code().target().lanes : 1;
   };
-  const auto units = [&](const Sweep& sweep) {
-    const Shape& shape = swept_shape(graph, sweep);
-    return shape.empty() ? 1 : ir::ceil_div(shape[0], unit(sweep));
+  const auto units = [&](const LoopNest& nest) {
+    const Shape& shape = nest_shape(graph, nest);
+    return shape.empty() ? 1 : ir::ceil_div(shape[0], unit(nest));
   };
-  const std::int64_t most = units(std::ranges::max(e.kernel().sweeps, {}, units));
+  const std::int64_t most = units(std::ranges::max(e.kernel().nests, {}, units));
   const std::int64_t tasks =
       std::clamp<std::int64_t>(work / kTaskElements, 1, std::min(most, kMaxShares));
-  for (const Sweep& sweep : e.kernel().sweeps) {
-    const auto edge = [&](Int task) { return task * units(sweep) / tasks * unit(sweep); };
-    emit_sweep(
-        e, sweep, {},
-        tasks == 1 ? std::nullopt : std::optional(Range{edge(e.task()), edge(e.task() + 1)}));
+  for (const LoopNest& nest : e.kernel().nests) {
+    const auto edge = [&](Int task) { return task * units(nest) / tasks * unit(nest); };
+    emit_nest(e, nest, {},
+              tasks == 1 ? std::nullopt : std::optional(Range{edge(e.task()), edge(e.task() + 1)}));
   }
   e.set_grid({.columns = tasks});
 }
 
-// Takes a few rows through each sweep together. A contraction along a sequence does so a window at
-// a time, which stays in the L1 cache for all of them.
+// Takes a few rows through each loop nest together. A contraction along a sequence does so a window
+// at a time, which stays in the L1 cache for all of them.
 void take_rows_together(Emitter& e) {
   constexpr std::int64_t kTogether = 8;
   constexpr std::int64_t kWindow = 32;
@@ -72,20 +71,20 @@ void take_rows_together(Emitter& e) {
     });
   };
   for_own_rows([&](const Point& point) { e.pad_rows(point); });
-  for (const Sweep& sweep : kernel.sweeps) {
-    const Node& node = e.graph()[sweep.items[0].value];
+  for (const LoopNest& nest : kernel.nests) {
+    const Node& node = e.graph()[nest.items[0].value];
     const auto* dot = node.as<op::Dot>();
     const Rows along =
         dot != nullptr ? (node.type.rows | dot->over) - kernel.region.rows - kernel.bound : Rows{};
     if (along.size() != 1) {
-      for_own_rows([&](const Point& point) { emit_sweep(e, sweep, point); });
+      for_own_rows([&](const Point& point) { emit_nest(e, nest, point); });
       continue;
     }
     const IndexId index = along.list()[0];
     code.repeat(code.integer(0), e.extent(index), kWindow, [&](Int first) {
       e.set_window(Window{index, {first, first + kWindow}});
       for_own_rows([&](const Point& point) {
-        code.when(first < e.length(index, point), [&] { emit_sweep(e, sweep, point); });
+        code.when(first < e.length(index, point), [&] { emit_nest(e, nest, point); });
       });
     });
     e.set_window({});
@@ -94,18 +93,18 @@ void take_rows_together(Emitter& e) {
 
 }  // namespace
 
-void emit_sweep(Emitter& e, const Sweep& sweep, const Point& point,
-                const std::optional<Range>& range) {
+void emit_nest(Emitter& e, const LoopNest& nest, const Point& point,
+               const std::optional<Range>& range) {
   const Graph& graph = e.graph();
-  const Node& first = graph[sweep.items[0].value];
+  const Node& first = graph[nest.items[0].value];
   Rows looped = first.type.rows - e.kernel().region.rows - e.kernel().bound;
   // A softmax loops over its own index.
   if (first.is<op::Softmax, op::SoftmaxGrad>()) looped = {};
   e.for_rows(looped, point, [&](const Point& row) {
-    if (is_reduction(graph, sweep)) return emit_reduction(e, sweep.items[0].value, row, range);
-    const Shape& shape = swept_shape(graph, sweep);
+    if (is_reduction(graph, nest)) return emit_reduction(e, nest.items[0].value, row, range);
+    const Shape& shape = nest_shape(graph, nest);
     e.for_features(row, shape, static_cast<int>(shape.size()) - 1, e.code().target().lanes, range,
-                   [&](const Access& access) { e.run(sweep, access); });
+                   [&](const Access& access) { e.run(nest, access); });
   });
 }
 
@@ -113,7 +112,7 @@ void generate_rows(Emitter& e) {
   const Kernel& kernel = e.kernel();
   const Rows rows = kernel.region.rows;
   std::int64_t work = 0;
-  for (const Sweep& sweep : kernel.sweeps) work += estimate_work(e.graph(), kernel, sweep);
+  for (const LoopNest& nest : kernel.nests) work += estimate_work(e.graph(), kernel, nest);
   if (rows.empty()) return share_features(e, work);
   if (std::ranges::any_of(kernel.writes, [&](Value value) { return e.buffer(value).whole_rows; }))
     return take_rows_together(e);
@@ -129,7 +128,7 @@ void generate_rows(Emitter& e) {
   e.code().repeat(begin, end, 1, [&](Int number) {
     const Point point = e.point(number);
     e.pad_rows(point);
-    for (const Sweep& sweep : kernel.sweeps) emit_sweep(e, sweep, point);
+    for (const LoopNest& nest : kernel.nests) emit_nest(e, nest, point);
   });
 }
 

@@ -6,11 +6,11 @@
 #include <chrono>
 
 #include "backend/target.h"
-#include "runtime/core/team.h"
+#include "runtime/thread_pool.h"
 
 namespace {
 
-using heed::runtime::Team;
+using heed::runtime::ThreadPool;
 
 constexpr std::int64_t kRounds = 10'000'000;
 constexpr int kChains = 14;  // More than latency times units, on any processor.
@@ -25,14 +25,14 @@ constexpr int kChains = 14;  // More than latency times units, on any processor.
                  : "+r"(rounds));                                                                 \
   }
 
-double rate(Team::Work work, int operations_each) {
-  Team team(heed::runtime::available_cores());
+double rate(ThreadPool::Work work, int operations_each) {
+  ThreadPool pool(heed::runtime::available_cores());
   double best = 0;
   for (int attempt = 0; attempt < 10; ++attempt) {
     const auto start = std::chrono::steady_clock::now();
-    team.run(team.size(), work, nullptr);
+    pool.run(pool.size(), work, nullptr);
     const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
-    best = std::max(best, static_cast<double>(kRounds * kChains * operations_each * team.size()) /
+    best = std::max(best, static_cast<double>(kRounds * kChains * operations_each * pool.size()) /
                               spent.count());
   }
   return best;

@@ -13,8 +13,8 @@
 #include "cli/output.h"
 #include "cli/protect.h"
 #include "frontend/shipped.h"
-#include "runtime/flags/config.h"
-#include "runtime/text/unicode.h"
+#include "toolkit/data/text/unicode.h"
+#include "toolkit/flags/config.h"
 
 namespace heed::cli {
 namespace {

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "runtime/infer/predictor.h"
-#include "runtime/inspect/costs.h"
-#include "runtime/inspect/run.h"
-#include "runtime/machine.h"
-#include "runtime/show/listing.h"
-#include "runtime/train/options.h"
+#include "driver/machine.h"
+#include "toolkit/decode/predictor.h"
+#include "toolkit/inspect/costs.h"
+#include "toolkit/inspect/run.h"
+#include "toolkit/inspect/show/listing.h"
+#include "toolkit/train/options.h"
 
 namespace heed::runtime {
 class Cluster;

@@ -1,7 +1,7 @@
 // The table of commands, and each one's flags.
 #include "cli/commands.h"
 
-#include "runtime/flags/tables.h"
+#include "toolkit/flags/tables.h"
 
 namespace heed::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/arguments.h"
-#include "runtime/flags/flags.h"
+#include "toolkit/flags/flags.h"
 
 namespace heed::cli {
 

@@ -7,8 +7,8 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "frontend/shipped.h"
-#include "runtime/inspect/stages.h"
-#include "runtime/text/unicode.h"
+#include "toolkit/data/text/unicode.h"
+#include "toolkit/inspect/stages.h"
 
 namespace heed::cli {
 namespace {

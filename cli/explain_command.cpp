@@ -4,10 +4,10 @@
 #include "backend/target.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "runtime/inspect/remarks.h"
-#include "runtime/show/colour.h"
-#include "runtime/show/labels.h"
-#include "runtime/text/unicode.h"
+#include "toolkit/data/text/unicode.h"
+#include "toolkit/inspect/remarks.h"
+#include "toolkit/inspect/show/colour.h"
+#include "toolkit/inspect/show/labels.h"
 
 namespace heed::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include "api/export/export.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "runtime/show/labels.h"
-#include "runtime/text/unicode.h"
+#include "toolkit/data/text/unicode.h"
+#include "toolkit/inspect/show/labels.h"
 
 namespace heed::cli {
 

@@ -4,8 +4,8 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "frontend/format.h"
-#include "runtime/model/run_directory.h"
-#include "runtime/show/labels.h"
+#include "toolkit/inspect/show/labels.h"
+#include "toolkit/runs/run_directory.h"
 
 namespace heed::cli {
 namespace {

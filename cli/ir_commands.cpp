@@ -5,8 +5,8 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "runtime/show/colour.h"
-#include "runtime/show/labels.h"
+#include "toolkit/inspect/show/colour.h"
+#include "toolkit/inspect/show/labels.h"
 
 namespace heed::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime/infer/evaluation.h"
-#include "runtime/train/train.h"
+#include "toolkit/decode/evaluation.h"
+#include "toolkit/train/train.h"
 
 namespace heed::cli {
 

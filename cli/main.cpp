@@ -12,7 +12,7 @@
 
 #include "cli/arguments.h"
 #include "cli/output.h"
-#include "runtime/cluster/launch.h"
+#include "toolkit/train/cluster/launch.h"
 
 namespace {
 

@@ -11,12 +11,12 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
-#include "runtime/infer/translator.h"
-#include "runtime/show/attention.h"
-#include "runtime/show/labels.h"
-#include "runtime/show/pages.h"
-#include "runtime/text/lines.h"
-#include "runtime/text/unicode.h"
+#include "toolkit/data/text/lines.h"
+#include "toolkit/data/text/unicode.h"
+#include "toolkit/decode/translator.h"
+#include "toolkit/inspect/show/attention.h"
+#include "toolkit/inspect/show/labels.h"
+#include "toolkit/inspect/show/pages.h"
 
 namespace heed::cli {
 namespace {

@@ -10,7 +10,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "runtime/show/labels.h"
+#include "toolkit/inspect/show/labels.h"
 
 namespace heed::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "frontend/frontend.h"
-#include "runtime/core/executable.h"
+#include "runtime/executable.h"
 
 namespace heed::cli {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/model/run_directory.h"
+#include "toolkit/runs/run_directory.h"
 
 namespace heed::cli {
 namespace {

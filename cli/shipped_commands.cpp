@@ -7,8 +7,8 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "frontend/shipped.h"
-#include "runtime/show/labels.h"
-#include "runtime/text/unicode.h"
+#include "toolkit/data/text/unicode.h"
+#include "toolkit/inspect/show/labels.h"
 
 namespace heed::cli {
 namespace {

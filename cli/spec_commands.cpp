@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
-#include "runtime/inspect/gradcheck.h"
+#include "toolkit/inspect/gradcheck.h"
 
 namespace heed::cli {
 namespace {

@@ -14,7 +14,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
-#include "runtime/cluster/launch.h"
+#include "toolkit/train/cluster/launch.h"
 
 namespace heed::cli {
 namespace {

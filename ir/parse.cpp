@@ -305,30 +305,30 @@ class Parser {
     if (!plan_.buffers.emplace(owner, buffer).second) fail("a value has one buffer");
   }
 
-  Sweep sweep() {
-    Sweep sweep;
+  LoopNest nest() {
+    LoopNest nest;
     do {
-      Sweep::Item& item = sweep.items.emplace_back(Sweep::Item{value()});
+      LoopNest::Item& item = nest.items.emplace_back(LoopNest::Item{value()});
       if (!accept("[")) continue;
       number(item.part);
       expect("]");
     } while (accept(","));
-    return sweep;
+    return nest;
   }
 
-  // Its region is the one that holds what it sweeps.
+  // Its region is the one that holds what it loop nests.
   Step kernel(Rows bound) {
     const Rows parallel = rows();
     expect("@");
     Kernel kernel{.name = word(), .bound = bound};
     expect("{");
     kernel.reads = values_after("reads");
-    expect("sweep");
-    do kernel.sweeps.push_back(sweep());
-    while (accept("sweep"));
+    expect("nest");
+    do kernel.nests.push_back(nest());
+    while (accept("nest"));
     kernel.writes = values_after("writes");
     const auto region = std::ranges::find_if(graph_.regions, [&](const Region& each) {
-      return !each.is_scan() && each.contains(kernel.sweeps[0].items[0].value);
+      return !each.is_scan() && each.contains(kernel.nests[0].items[0].value);
     });
     if (region == graph_.regions.end() || region->rows != parallel)
       fail("the graph has no such kernel over these rows");

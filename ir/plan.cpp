@@ -71,13 +71,13 @@ class PlanPrinter {
     line(depth, fmt::format("parallel {}@{} {{", rows.empty() ? "" : print(graph_, rows) + " ",
                             kernel.name));
     if (!kernel.reads.empty()) line(depth + 1, "reads " + list(kernel.reads));
-    for (const Sweep& sweep : kernel.sweeps) {
+    for (const LoopNest& nest : kernel.nests) {
       std::vector<std::string> items;
-      items.reserve(sweep.items.size());
-      for (const auto& [value, part] : sweep.items) {
+      items.reserve(nest.items.size());
+      for (const auto& [value, part] : nest.items) {
         items.push_back("%" + names_[value] + (part < 0 ? "" : fmt::format("[{}]", part)));
       }
-      line(depth + 1, fmt::format("sweep {}", fmt::join(items, ", ")), sweep.items[0].value);
+      line(depth + 1, fmt::format("nest {}", fmt::join(items, ", ")), nest.items[0].value);
     }
     line(depth + 1, "writes " + list(kernel.writes));
     line(depth, "}");

@@ -15,8 +15,8 @@ namespace heed::ir {
 // The columns of a packed matrix are padded to this, a multiple of every back end's panel width.
 inline constexpr std::int64_t kPackedColumns = 64;
 
-// The most rows that a kernel takes through each sweep together, as a product that is followed by
-// more sweeps does.
+// The most rows that a kernel takes through each loop nest together, as a product that is followed
+// by more loop nests does.
 inline constexpr std::int64_t kWholeRows = 48;
 
 // One row of features for each point of `rows`, in the order of Rows::list. Rows beyond an
@@ -39,7 +39,7 @@ struct Buffer {
 
 // One loop nest over features. It holds a single reduction, or elementwise values of one shape,
 // each of which the later ones can take from a register.
-struct Sweep {
+struct LoopNest {
   struct Item {
     Value value = 0;
     int part = -1;  // For a concatenation, the operand that is written here.
@@ -51,7 +51,7 @@ struct Kernel {
   std::string name;
   Region region;
   Rows bound;  // The indices of the loops around it.
-  std::vector<Sweep> sweeps;
+  std::vector<LoopNest> nests;
   std::vector<Value> reads;
   std::vector<Value> writes;
 };
@@ -66,7 +66,7 @@ struct Step {
 
 struct Plan {
   Graph graph;
-  std::map<Value, Buffer> buffers;  // A stored value has none if it never leaves its sweep.
+  std::map<Value, Buffer> buffers;  // A stored value has none if it never leaves its nest.
   std::vector<Value> placement;     // The buffers, each later than all in its `after`.
   std::vector<Kernel> kernels;
   std::vector<Step> prepare;
@@ -74,16 +74,16 @@ struct Plan {
 };
 
 // The value that an item's loop nest runs over: itself, or the part being concatenated.
-inline Value swept_value(const Graph& graph, const Sweep::Item& item) {
+inline Value nest_value(const Graph& graph, const LoopNest::Item& item) {
   return item.part < 0 ? item.value : graph[item.value].operands[item.part];
 }
 
-inline const Shape& swept_shape(const Graph& graph, const Sweep& sweep) {
-  return graph[swept_value(graph, sweep.items[0])].type.shape;
+inline const Shape& nest_shape(const Graph& graph, const LoopNest& nest) {
+  return graph[nest_value(graph, nest.items[0])].type.shape;
 }
 
-inline bool is_reduction(const Graph& graph, const Sweep& sweep) {
-  return sweep.items[0].part < 0 && !graph[sweep.items[0].value].is_pointwise();
+inline bool is_reduction(const Graph& graph, const LoopNest& nest) {
+  return nest.items[0].part < 0 && !graph[nest.items[0].value].is_pointwise();
 }
 
 // Whether each of its points reads rows other than its own, as attention does.

@@ -1,4 +1,4 @@
-// Checks each kernel's sweeps, reads and loops, and each buffer's rows, against the graph.
+// Checks each kernel's loop nests, reads and loops, and each buffer's rows, against the graph.
 #include "ir/verify_plan.h"
 
 #include <algorithm>
@@ -13,11 +13,11 @@ bool lists(const std::vector<Value>& values, Value value) {
   return std::ranges::count(values, value) != 0;
 }
 
-void verify_sweeps(const Graph& graph, const Kernel& kernel) {
-  std::multiset<std::pair<Value, int>> swept;
+void verify_nests(const Graph& graph, const Kernel& kernel) {
+  std::multiset<std::pair<Value, int>> computed;
   std::multiset<std::pair<Value, int>> stored;
-  for (const Sweep& sweep : kernel.sweeps) {
-    for (const auto& [value, part] : sweep.items) swept.emplace(value, part);
+  for (const LoopNest& nest : kernel.nests) {
+    for (const auto& [value, part] : nest.items) computed.emplace(value, part);
   }
   for (Value value = kernel.region.begin; value < kernel.region.end; ++value) {
     const Node& node = graph[value];
@@ -25,7 +25,7 @@ void verify_sweeps(const Graph& graph, const Kernel& kernel) {
     for (int part = 0; node.stored && part < (joins ? node.operands.size() : 1); ++part)
       stored.emplace(value, joins ? part : -1);
   }
-  require(swept == stored, "a kernel must sweep each of its stored values once");
+  require(computed == stored, "a kernel must compute each of its stored values once");
 }
 
 void verify_accesses(const Plan& plan, const Kernel& kernel) {
@@ -75,7 +75,7 @@ void verify_against_graph(const Plan& plan) {
   for (const Kernel& kernel : plan.kernels) {
     require(starts.insert(kernel.region.begin).second && names.insert(kernel.name).second,
             "a kernel appears twice");
-    verify_sweeps(plan.graph, kernel);
+    verify_nests(plan.graph, kernel);
     verify_accesses(plan, kernel);
   }
   for (const Region& region : plan.graph.regions)

@@ -1,4 +1,4 @@
-// Turns regions into steps, and each kernel's stored values into as few sweeps as possible.
+// Turns regions into steps, and each kernel's stored values into as few loop nests as possible.
 #include "passes/plan.h"
 
 #include <fmt/core.h>
@@ -14,11 +14,11 @@ namespace {
 
 using namespace ir;
 
-class SweepBuilder {
+class LoopNestBuilder {
  public:
-  explicit SweepBuilder(const Graph& graph) : graph_(graph) {}
+  explicit LoopNestBuilder(const Graph& graph) : graph_(graph) {}
 
-  std::vector<Sweep> build(const Region& region) {
+  std::vector<LoopNest> build(const Region& region) {
     for (Value value = region.begin; value < region.end; ++value) {
       const Node& node = graph_[value];
       if (!node.stored) continue;
@@ -29,40 +29,40 @@ class SweepBuilder {
         add({value}, reads_of(graph_, value));
       }
     }
-    return std::move(sweeps_);
+    return std::move(nests_);
   }
 
  private:
-  bool is_elementwise(const Sweep::Item& item) const {
+  bool is_elementwise(const LoopNest::Item& item) const {
     return item.part >= 0 || graph_[item.value].is_pointwise();
   }
 
-  bool fits(const Sweep& sweep, const Sweep::Item& item) const {
-    const Sweep::Item& first = sweep.items[0];
+  bool fits(const LoopNest& nest, const LoopNest::Item& item) const {
+    const LoopNest::Item& first = nest.items[0];
     return is_elementwise(item) &&
            (is_elementwise(first) || graph_.is_product(graph_[first.value])) &&
            graph_[first.value].type.rows == graph_[item.value].type.rows &&
-           graph_[swept_value(graph_, first)].type.shape ==
-               graph_[swept_value(graph_, item)].type.shape;
+           graph_[nest_value(graph_, first)].type.shape ==
+               graph_[nest_value(graph_, item)].type.shape;
   }
 
-  void add(const Sweep::Item& item, const std::vector<Read>& reads) {
-    std::size_t sweep = 0;
+  void add(const LoopNest::Item& item, const std::vector<Read>& reads) {
+    std::size_t nest = 0;
     for (const Read& read : reads) {
-      const auto written = last_sweep_.find(read.source);
-      if (written == last_sweep_.end() || !read.stays_in_row()) continue;
+      const auto written = last_nest_.find(read.source);
+      if (written == last_nest_.end() || !read.stays_in_row()) continue;
       const bool in_register = read.in_place && !graph_[read.source].is<op::Concat>();
-      sweep = std::max(sweep, written->second + (in_register ? 0 : 1));
+      nest = std::max(nest, written->second + (in_register ? 0 : 1));
     }
-    while (sweep < sweeps_.size() && !fits(sweeps_[sweep], item)) ++sweep;
-    if (sweep == sweeps_.size()) sweeps_.emplace_back();
-    sweeps_[sweep].items.push_back(item);
-    last_sweep_[item.value] = std::max(last_sweep_[item.value], sweep);
+    while (nest < nests_.size() && !fits(nests_[nest], item)) ++nest;
+    if (nest == nests_.size()) nests_.emplace_back();
+    nests_[nest].items.push_back(item);
+    last_nest_[item.value] = std::max(last_nest_[item.value], nest);
   }
 
   const Graph& graph_;
-  std::vector<Sweep> sweeps_;
-  std::map<Value, std::size_t> last_sweep_;
+  std::vector<LoopNest> nests_;
+  std::map<Value, std::size_t> last_nest_;
 };
 
 class StepBuilder {
@@ -81,7 +81,8 @@ class StepBuilder {
       }
       (prepares(region) ? plan_.prepare : steps)
           .push_back({static_cast<int>(plan_.kernels.size())});
-      plan_.kernels.push_back({name_of(region), region, bound, SweepBuilder(graph_).build(region)});
+      plan_.kernels.push_back(
+          {name_of(region), region, bound, LoopNestBuilder(graph_).build(region)});
     }
     return steps;
   }

@@ -46,7 +46,7 @@ class MemoryPlanner {
  private:
   struct Place {
     int kernel = 0;
-    int sweep = 0;
+    int nest = 0;
     bool operator==(const Place&) const = default;
   };
   struct Use {
@@ -56,13 +56,13 @@ class MemoryPlanner {
 
   void find_uses() {
     for (int kernel = 0; kernel < plan_.kernels.size(); ++kernel) {
-      const std::vector<Sweep>& sweeps = plan_.kernels[kernel].sweeps;
-      for (int sweep = 0; sweep < sweeps.size(); ++sweep) {
-        for (const auto& [value, part] : sweeps[sweep].items) {
-          home_[value] = {kernel, sweep};
+      const std::vector<LoopNest>& nests = plan_.kernels[kernel].nests;
+      for (int nest = 0; nest < nests.size(); ++nest) {
+        for (const auto& [value, part] : nests[nest].items) {
+          home_[value] = {kernel, nest};
           for (const Read& read :
                part < 0 ? reads_of(graph_, value) : reads_of(graph_, value, part)) {
-            uses_[read.source].push_back({{kernel, sweep}, read});
+            uses_[read.source].push_back({{kernel, nest}, read});
           }
         }
       }
@@ -84,9 +84,9 @@ class MemoryPlanner {
   // so several rows should share each piece of it.
   bool takes_rows_together(const Kernel& kernel) const {
     return kernel.region.kind == Region::Kind::Fused &&
-           std::ranges::any_of(kernel.sweeps, [&](const Sweep& sweep) {
+           std::ranges::any_of(kernel.nests, [&](const LoopNest& nest) {
              return !(kernel.region.rows | kernel.bound)
-                         .covers(graph_[sweep.items[0].value].type.rows);
+                         .covers(graph_[nest.items[0].value].type.rows);
            });
   }
 
@@ -104,7 +104,7 @@ class MemoryPlanner {
       return {.space = Buffer::Space::Scratch,
               .rows = rows - kernel.region.rows - kernel.bound,
               .whole_rows = kernel.region.kind == Region::Kind::Product
-                                ? home_[value].sweep == 0
+                                ? home_[value].nest == 0
                                 : takes_rows_together(kernel)};
     }
 

@@ -1,3 +1,3 @@
-heed_library(heed_runtime heed_core heed_passes heed_backend)
+heed_library(heed_runtime heed_ir Threads::Threads)
 
 heed_add_subfolders()

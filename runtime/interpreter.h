@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "runtime/core/feed.h"
+#include "runtime/inputs.h"
 
 namespace heed::runtime {
 

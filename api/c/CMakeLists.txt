@@ -3,12 +3,12 @@ include(CMakePackageConfigHelpers)
 
 # The half of the API that needs no compiler, and so is in exported libraries too.
 add_library(heed_c_translate OBJECT boundary.cpp translate.cpp)
-target_link_libraries(heed_c_translate PUBLIC heed_predict heed_flags)
+target_link_libraries(heed_c_translate PUBLIC heed_generate heed_flags)
 target_compile_definitions(heed_c_translate PRIVATE HEED_VERSION="${PROJECT_VERSION}")
 
 add_library(heed_c SHARED load.cpp function.cpp)
 add_library(Heed::heed ALIAS heed_c)
-target_link_libraries(heed_c PRIVATE heed_c_translate heed_call)
+target_link_libraries(heed_c PRIVATE heed_c_translate heed_decode)
 target_link_options(heed_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
 target_include_directories(heed_c INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 set_target_properties(heed_c PROPERTIES OUTPUT_NAME heed EXPORT_NAME heed PUBLIC_HEADER heed.h

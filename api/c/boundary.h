@@ -7,9 +7,9 @@
 #include <string>
 
 #include "api/c/heed.h"
-#include "runtime/core/fork_gate.h"
-#include "runtime/flags/flags.h"
-#include "runtime/infer/answerer.h"
+#include "runtime/fork_gate.h"
+#include "toolkit/decode/answerer.h"
+#include "toolkit/flags/flags.h"
 
 // A Translator, or the model in an exported library.
 struct heed_model {

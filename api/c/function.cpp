@@ -1,5 +1,5 @@
 // The C API's view of runtime::Function: a spec that runs on the caller's arrays.
-#include "runtime/call/function.h"
+#include "driver/function.h"
 
 #include <algorithm>
 #include <array>
@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "api/c/boundary.h"
+#include "driver/machine.h"
 #include "frontend/shipped.h"
-#include "runtime/flags/tables.h"
-#include "runtime/machine.h"
-#include "runtime/model/spec.h"
+#include "toolkit/flags/tables.h"
+#include "toolkit/runs/spec.h"
 
 using namespace heed;
 

@@ -1,8 +1,8 @@
 // Loads a run for the C API, and compiles it just in time.
 #include "api/c/boundary.h"
-#include "runtime/flags/tables.h"
-#include "runtime/infer/translator.h"
-#include "runtime/machine.h"
+#include "driver/machine.h"
+#include "toolkit/decode/translator.h"
+#include "toolkit/flags/tables.h"
 
 using namespace heed;
 

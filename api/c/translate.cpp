@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "api/c/boundary.h"
-#include "runtime/flags/tables.h"
+#include "toolkit/flags/tables.h"
 
 using namespace heed;
 

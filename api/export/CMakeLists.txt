@@ -1,13 +1,13 @@
 # What `heed export` and its libraries must agree on.
 add_library(heed_image STATIC image.cpp processor.cpp)
-target_link_libraries(heed_image PUBLIC heed_predict)
+target_link_libraries(heed_image PUBLIC heed_generate)
 
 add_library(heed_loader OBJECT loader.cpp)
 target_link_libraries(heed_loader PRIVATE heed_image heed_flags)
 
 # The loader, and all of Heed that it uses, become one object file with the compiler's start and end
 # files in it. A linker alone can then make a library of it.
-set(archives heed_image heed_flags heed_predict heed_codec heed_search heed_text heed_core heed_ir)
+set(archives heed_image heed_flags heed_generate heed_data heed_text heed_runtime heed_ir)
 list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archive_files)
 set(objects $<TARGET_OBJECTS:heed_loader> $<TARGET_OBJECTS:heed_c_translate>)
 set(runtime ${CMAKE_CURRENT_BINARY_DIR}/runtime.o)
@@ -23,6 +23,6 @@ add_custom_command(
   COMMAND_EXPAND_LISTS VERBATIM)
 
 add_library(heed_export STATIC compile.cpp dependencies.cpp export.cpp header.cpp embedded.cpp)
-target_link_libraries(heed_export PUBLIC heed_image heed_infer ${CMAKE_DL_LIBS})
+target_link_libraries(heed_export PUBLIC heed_image heed_decode ${CMAKE_DL_LIBS})
 target_compile_definitions(heed_export PRIVATE HEED_SANITIZE="${HEED_SANITIZE}")
 target_link_libraries(heed PRIVATE heed_export)

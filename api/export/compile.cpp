@@ -10,7 +10,7 @@
 #include "backend/library.h"
 #include "ir/text.h"
 #include "passes/plan.h"
-#include "runtime/infer/prediction_graph.h"
+#include "toolkit/decode/prediction_graph.h"
 
 namespace heed::exported {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/export/image.h"
-#include "runtime/compile.h"
+#include "driver/compile.h"
 
 namespace heed::exported {
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "runtime/io/files.h"
+#include "toolkit/data/io/files.h"
 
 namespace heed::exported {
 

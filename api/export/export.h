@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/compile.h"
-#include "runtime/io/files.h"
+#include "driver/compile.h"
+#include "toolkit/data/io/files.h"
 
 namespace heed::exported {
 

@@ -8,7 +8,7 @@
 
 #include "api/export/embedded.h"
 #include "ir/error.h"
-#include "runtime/text/unicode.h"
+#include "toolkit/data/text/unicode.h"
 
 namespace heed::exported {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "ir/compiled.h"
-#include "runtime/infer/network.h"
+#include "toolkit/decode/network.h"
 
 namespace heed::exported {
 

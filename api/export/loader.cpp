@@ -7,9 +7,9 @@
 #include "api/c/boundary.h"
 #include "api/export/image.h"
 #include "api/export/processor.h"
+#include "driver/machine.h"
 #include "ir/text.h"
-#include "runtime/flags/tables.h"
-#include "runtime/machine.h"
+#include "toolkit/flags/tables.h"
 
 // `heed export` adds these two to the library, and gives the function the model's own prefix.
 extern "C" {
@@ -70,7 +70,7 @@ class Model {
   runtime::Network build(std::size_t, const runtime::Watching& watching) {
     const bool aligned = watching.kind == runtime::Watching::Kind::Alignment;
     const Program& program = aligned ? variant_.programs.back() : variant_.programs.front();
-    runtime::Executable executable(to_compiled(program), idle_team_);
+    runtime::Executable executable(to_compiled(program), idle_pool_);
     for (const Parameter& parameter : image_.parameters)
       executable.bind(runtime::Side::Input, parameter.name,
                       const_cast<char*>(parameter.floats.data()));
@@ -82,7 +82,7 @@ class Model {
   Image image_;
   const Variant& variant_;
   runtime::Codec codec_;
-  runtime::Team idle_team_{1};  // Callers run on teams of their own.
+  runtime::ThreadPool idle_pool_{1};  // Callers run on teams of their own.
   runtime::Answerer answerer_;
 };
 

@@ -10,7 +10,7 @@ find_package(nanobind 3.1 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(heed_python NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN heed ${sources})
-target_link_libraries(heed_python PRIVATE heed_call heed_flags heed_show)
+target_link_libraries(heed_python PRIVATE heed_flags heed_show)
 target_compile_definitions(heed_python PRIVATE HEED_VERSION="${PROJECT_VERSION}")
 
 # With build/python on its path, Python imports the package without an install.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/python/convert.h"
-#include "runtime/model/spec.h"
+#include "toolkit/runs/spec.h"
 
 namespace heed::python {
 

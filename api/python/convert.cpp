@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "runtime/flags/tables.h"
+#include "toolkit/flags/tables.h"
 
 namespace heed::python {
 namespace {

@@ -15,10 +15,10 @@
 #include <functional>
 #include <string>
 
-#include "runtime/call/tensor.h"
-#include "runtime/core/fork_gate.h"
-#include "runtime/flags/flags.h"
-#include "runtime/machine.h"
+#include "driver/machine.h"
+#include "driver/tensor.h"
+#include "runtime/fork_gate.h"
+#include "toolkit/flags/flags.h"
 
 // Unlike nanobind's own caster, this carries file names and tokens that are not whole UTF-8.
 template <>

@@ -1,13 +1,13 @@
 // Weights, calls on arrays, and training on the caller's batches.
-#include "runtime/call/function.h"
+#include "driver/function.h"
 
 #include <bit>
 
 #include "api/python/bindings.h"
-#include "runtime/call/id_predictor.h"
-#include "runtime/call/trainer.h"
-#include "runtime/flags/tables.h"
-#include "runtime/machine.h"
+#include "driver/machine.h"
+#include "toolkit/decode/id_predictor.h"
+#include "toolkit/flags/tables.h"
+#include "toolkit/train/trainer.h"
 
 namespace heed::python {
 namespace {
@@ -16,7 +16,7 @@ using runtime::Precision;
 using runtime::Weights;
 
 // Borrows OpenMP's threads, given the address of its GOMP_parallel, which every runtime of it has.
-runtime::Team::Lender lender_at(std::uintptr_t address) {
+runtime::ThreadPool::Lender lender_at(std::uintptr_t address) {
   if (address == 0) return {};
   using Body = std::function<void()>;
   using Parallel = void (*)(void (*)(const Body*), const Body*, unsigned threads, unsigned flags);

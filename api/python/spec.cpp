@@ -2,12 +2,12 @@
 #include <nanobind/stl/tuple.h>
 
 #include "api/python/bindings.h"
+#include "driver/machine.h"
 #include "frontend/shipped.h"
-#include "runtime/flags/tables.h"
-#include "runtime/machine.h"
-#include "runtime/model/run_directory.h"
-#include "runtime/show/attention.h"
-#include "runtime/show/listing.h"
+#include "toolkit/flags/tables.h"
+#include "toolkit/inspect/show/attention.h"
+#include "toolkit/inspect/show/listing.h"
+#include "toolkit/runs/run_directory.h"
 
 namespace heed::python {
 namespace {

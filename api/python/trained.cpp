@@ -2,10 +2,10 @@
 #include <nanobind/stl/tuple.h>
 
 #include "api/python/bindings.h"
-#include "runtime/flags/tables.h"
-#include "runtime/infer/translator.h"
-#include "runtime/show/attention.h"
-#include "runtime/text/unicode.h"
+#include "toolkit/data/text/unicode.h"
+#include "toolkit/decode/translator.h"
+#include "toolkit/flags/tables.h"
+#include "toolkit/inspect/show/attention.h"
 
 namespace heed::python {
 namespace {

@@ -2,10 +2,10 @@
 #include <exception>
 
 #include "api/python/bindings.h"
-#include "runtime/flags/config.h"
-#include "runtime/flags/tables.h"
-#include "runtime/machine.h"
-#include "runtime/train/train.h"
+#include "driver/machine.h"
+#include "toolkit/flags/config.h"
+#include "toolkit/flags/tables.h"
+#include "toolkit/train/train.h"
 
 namespace heed::python {
 namespace {

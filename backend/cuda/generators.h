@@ -6,7 +6,7 @@
 
 namespace heed::backend::cuda {
 
-// The threads that take one point of a kernel's rows through its sweeps together.
+// The threads that take one point of a kernel's rows through its loop nests together.
 struct Group {
   int size = 1;
   Int thread;    // Within the group.
@@ -17,7 +17,7 @@ struct Group {
 
 inline constexpr std::int64_t kExchangeBytes = 16;
 
-// Elementwise sweeps, reductions and attention, as a launch of their own.
+// Elementwise loop nests, reductions and attention, as a launch of their own.
 void generate_rows(ThreadEmitter& emitter);
 // The same within a scan's launch. Returns how many groups a block has.
 int emit_rows(ThreadEmitter& emitter, Int exchange, Int scratch);

@@ -8,11 +8,11 @@ using namespace ir;
 
 std::int64_t elementwise_size(const Plan& plan, const Kernel& kernel) {
   const Graph& graph = plan.graph;
-  const Shape& shape = swept_shape(graph, kernel.sweeps[0]);
+  const Shape& shape = nest_shape(graph, kernel.nests[0]);
   const bool plain =
-      kernel.region.rows == Rows{kBatch} && shape.size() == 1 && kernel.sweeps.size() == 1 &&
-      !is_reduction(graph, kernel.sweeps[0]) &&
-      graph[kernel.sweeps[0].items[0].value].type.rows == (kernel.region.rows | kernel.bound) &&
+      kernel.region.rows == Rows{kBatch} && shape.size() == 1 && kernel.nests.size() == 1 &&
+      !is_reduction(graph, kernel.nests[0]) &&
+      graph[kernel.nests[0].items[0].value].type.rows == (kernel.region.rows | kernel.bound) &&
       std::ranges::none_of(kernel.writes, [&](Value value) {
         return plan.buffers.at(value).space == Buffer::Space::Scratch;
       });

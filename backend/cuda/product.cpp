@@ -33,8 +33,8 @@ class ProductGenerator {
   explicit ProductGenerator(ThreadEmitter& emitter)
       : e_(emitter),
         code_(emitter.threads()),
-        sweep_(emitter.kernel().sweeps[0]),
-        value_(sweep_.items[0].value),
+        nest_(emitter.kernel().nests[0]),
+        value_(nest_.items[0].value),
         node_(emitter.graph()[value_]),
         sums_rows_(node_.type.rows.empty()),
         element_(emitter.graph()[node_.operands[1]].type.element),
@@ -243,7 +243,7 @@ class ProductGenerator {
                                         width, halves, kSumBytes);
             masked(code_, item.real, [&] {
               e_.put(value_, item.access, sum);
-              e_.run(sweep_, item.access);
+              e_.run(nest_, item.access);
             });
           }
         });
@@ -253,7 +253,7 @@ class ProductGenerator {
 
   ThreadEmitter& e_;
   ThreadCode& code_;
-  const Sweep& sweep_;
+  const LoopNest& nest_;
   Value value_;
   const Node& node_;
   bool sums_rows_;

@@ -109,7 +109,7 @@ class ProgramBuilder {
     const Kernel& kernel = plan_.kernels[number];
     gpu::Launch& launch = program_.kernels[number];
     launch = {.entry = entry_name(kernel.name, number), .parts = {{number}}};
-    const Node& first = graph_[kernel.sweeps[0].items[0].value];
+    const Node& first = graph_[kernel.nests[0].items[0].value];
     const auto generator = graph_.is_product(first)                             ? generate_product
                            : first.is<op::Scatter>() && first.type.rows.empty() ? generate_scatter
                                                                                 : generate_rows;
@@ -124,7 +124,7 @@ class ProgramBuilder {
 
   // A library wants plain matrices, whose rows are aligned.
   bool suits_library(const Kernel& kernel) const {
-    const Value result = kernel.sweeps[0].items[0].value;
+    const Value result = kernel.nests[0].items[0].value;
     const Node& pack = graph_[graph_[result].operands[1]];
     const auto is_plain = [&](Value value) {
       const Buffer& buffer = plan_.buffers.at(value);
@@ -135,14 +135,14 @@ class ProgramBuilder {
                        buffer.row_bytes % gpu::kAlignment == 0 && !graph_[value].is_given();
     };
     return gpu::is_library_product(graph_, graph_[result]) && kernel.bound.empty() &&
-           kernel.sweeps[0].items.size() == 1 &&
+           kernel.nests[0].items.size() == 1 &&
            std::ranges::all_of(std::array{graph_[result].operands[0], pack.operands[0], result},
                                is_plain);
   }
 
   void add_library_product(int number) {
     const Kernel& kernel = plan_.kernels[number];
-    const Value result = kernel.sweeps[0].items[0].value;
+    const Value result = kernel.nests[0].items[0].value;
     const Node& pack = graph_[graph_[result].operands[1]];
     gpu::LibraryProduct& product =
         program_.library[number] = {graph_[result].operands[0],

@@ -27,7 +27,7 @@ constexpr std::int64_t kChunksInFlight = 4;
 std::set<Value> epilogue_operands(const ThreadEmitter& e) {
   std::set<Value> loaded;
   std::vector<Value> pending;
-  for (const Sweep::Item& item : e.kernel().sweeps[0].items) pending.push_back(item.value);
+  for (const LoopNest::Item& item : e.kernel().nests[0].items) pending.push_back(item.value);
   for (std::set<Value> seen; !pending.empty();) {
     const Value value = pending.back();
     pending.pop_back();
@@ -47,7 +47,7 @@ std::set<Value> epilogue_operands(const ThreadEmitter& e) {
 ResidentProduct::ResidentProduct(const Plan& plan, int kernel, std::int64_t first_block,
                                  Columns own)
     : kernel_(kernel),
-      value_(plan.kernels[kernel].sweeps[0].items[0].value),
+      value_(plan.kernels[kernel].nests[0].items[0].value),
       first_block_(first_block),
       own_(own),
       columns_(plan.graph[value_].type.shape[0]),
@@ -204,7 +204,7 @@ void ResidentProduct::run_pass(ThreadEmitter& e, const Domain& points, Int first
         for (const auto& [x, lanes] : share.operands) e.remember(x, access, lanes);
         e.put(value_, access,
               sum_parts(code, share.sums, width, warps_deep_, kRows * sum_row_bytes()));
-        e.run(e.kernel().sweeps[0], access);
+        e.run(e.kernel().nests[0], access);
       });
     });
   }

@@ -1,5 +1,5 @@
-// The row-program generator: a group of threads takes each point through all of a kernel's sweeps.
-// Attention is such a program too, with its scores and weights in shared memory.
+// The row-program generator: a group of threads takes each point through all of a kernel's loop
+// nests. Attention is such a program too, with its scores and weights in shared memory.
 #include <algorithm>
 #include <bit>
 #include <set>
@@ -13,18 +13,18 @@ namespace {
 using namespace ir;
 using Kind = gpu::Argument::Kind;
 
-Rows looped_rows(const ThreadEmitter& e, const Sweep& sweep) {
-  return e.graph()[sweep.items[0].value].type.rows - e.kernel().region.rows - e.kernel().bound;
+Rows looped_rows(const ThreadEmitter& e, const LoopNest& nest) {
+  return e.graph()[nest.items[0].value].type.rows - e.kernel().region.rows - e.kernel().bound;
 }
 
-std::int64_t typical_work(const ThreadEmitter& e, const Sweep& sweep) {
-  if (is_reduction(e.graph(), sweep)) return typical_terms(e, sweep.items[0].value);
-  return typical_points(looped_rows(e, sweep)) * element_count(swept_shape(e.graph(), sweep));
+std::int64_t typical_work(const ThreadEmitter& e, const LoopNest& nest) {
+  if (is_reduction(e.graph(), nest)) return typical_terms(e, nest.items[0].value);
+  return typical_points(looped_rows(e, nest)) * element_count(nest_shape(e.graph(), nest));
 }
 
 int group_size(const ThreadEmitter& e) {
   std::int64_t work = 1;
-  for (const Sweep& sweep : e.kernel().sweeps) work = std::max(work, typical_work(e, sweep));
+  for (const LoopNest& nest : e.kernel().nests) work = std::max(work, typical_work(e, nest));
   if (work <= 4) return 1;
   // With few points the time is that of one of them, so each gets all the threads it can use.
   const bool few = e.kernel().region.rows.size() < 2 || !e.kernel().bound.empty();
@@ -32,9 +32,9 @@ int group_size(const ThreadEmitter& e) {
       std::bit_ceil<std::uint64_t>(work / (few ? 4 : 8)), kWarp, few ? 512 : 256));
 }
 
-bool reads_any(const Graph& graph, const Sweep& sweep, const std::set<Value>& written) {
+bool reads_any(const Graph& graph, const LoopNest& nest, const std::set<Value>& written) {
   std::vector<Value> pending;
-  for (const auto& [value, part] : sweep.items) {
+  for (const auto& [value, part] : nest.items) {
     const std::vector<Value>& operands = graph[value].operands;
     if (part >= 0) pending.push_back(operands[part]);
     if (part < 0) pending.insert(pending.end(), operands.begin(), operands.end());
@@ -43,15 +43,15 @@ bool reads_any(const Graph& graph, const Sweep& sweep, const std::set<Value>& wr
                              [&](Value value) { return written.contains(value); });
 }
 
-void emit_elementwise(ThreadEmitter& e, const Sweep& sweep, const Point& point,
+void emit_elementwise(ThreadEmitter& e, const LoopNest& nest, const Point& point,
                       const Group& group) {
   ThreadCode& code = e.threads();
-  const Shape& shape = swept_shape(e.graph(), sweep);
-  const std::int64_t each = ir::ceil_div(typical_work(e, sweep), group.size);
+  const Shape& shape = nest_shape(e.graph(), nest);
+  const std::int64_t each = ir::ceil_div(typical_work(e, nest), group.size);
   const int axis = static_cast<int>(shape.size()) - 1;
   for (const Piece& piece : cut_into_vectors(shape, axis, each)) {
-    const Domain domain(e, point, looped_rows(e, sweep), piece.shape, axis, piece.width);
-    const auto run = [&](const Item& item) { e.run(sweep, piece.place(item.access)); };
+    const Domain domain(e, point, looped_rows(e, nest), piece.shape, axis, piece.width);
+    const auto run = [&](const Item& item) { e.run(nest, piece.place(item.access)); };
     if (!group.shares_features) {
       const std::int64_t most = piece.offset > 0 ? 1 : piece.width == 1 ? 4 : 2;
       domain.share(group.thread, group.size,
@@ -66,21 +66,21 @@ void emit_elementwise(ThreadEmitter& e, const Sweep& sweep, const Point& point,
   }
 }
 
-void emit_sweeps(ThreadEmitter& e, const Point& point, const Group& group) {
+void emit_nests(ThreadEmitter& e, const Point& point, const Group& group) {
   std::set<Value> written;  // Since the last barrier.
-  for (const Sweep& sweep : e.kernel().sweeps) {
-    if (reads_any(e.graph(), sweep, written)) {
+  for (const LoopNest& nest : e.kernel().nests) {
+    if (reads_any(e.graph(), nest, written)) {
       group_barrier(e.threads(), group.size);
       written.clear();
     }
-    if (is_reduction(e.graph(), sweep)) {
-      emit_reduction(e, sweep.items[0].value, point, group);
+    if (is_reduction(e.graph(), nest)) {
+      emit_reduction(e, nest.items[0].value, point, group);
     } else {
-      emit_elementwise(e, sweep, point, group);
+      emit_elementwise(e, nest, point, group);
     }
     // A thread has computed only its own share of these values.
     e.code().leave_scope();
-    for (const Sweep::Item& item : sweep.items) written.insert(item.value);
+    for (const LoopNest::Item& item : nest.items) written.insert(item.value);
   }
 }
 
@@ -103,7 +103,7 @@ void emit_points(ThreadEmitter& e, int size, Int exchange, Int scratch,
   code.loop(first(index), points.size(), stride, [&](Int number) {
     const Item item = points.item(number, true);
     code.when(item.real, [&] {
-      emit_sweeps(e, item.access.point, group);
+      emit_nests(e, item.access.point, group);
       if (has_scratch) group_barrier(code, size);
     });
   });
@@ -137,12 +137,12 @@ void generate_rows(ThreadEmitter& e) {
   gpu::Launch& launch = code.launch();
   launch.rows = e.kernel().region.rows;
   const bool reduces = std::ranges::any_of(
-      e.kernel().sweeps, [&](const Sweep& sweep) { return is_reduction(e.graph(), sweep); });
+      e.kernel().nests, [&](const LoopNest& nest) { return is_reduction(e.graph(), nest); });
   const int size = !launch.rows.empty() ? group_size(e) : reduces ? 512 : 256;
   // Groups of several warps would need named barriers, of which a multiprocessor has few.
   launch.threads = size > kWarp ? size : 128;
   launch.shared_bytes = reduces && size > kWarp ? launch.threads * kExchangeBytes : 0;
-  if (launch.rows.empty()) return emit_sweeps(e, {}, {size, code.thread(), code.shared(0), true});
+  if (launch.rows.empty()) return emit_nests(e, {}, {size, code.thread(), code.shared(0), true});
   launch.points = launch.parts[0].groups = launch.threads / size;
   emit_points(
       e, size, code.shared(0), block_scratch(code, launch.shared_bytes),

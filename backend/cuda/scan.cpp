@@ -139,7 +139,7 @@ class ScanGenerator {
       Int& feature = item.access.features[0].base;
       feature = place_.rank * own.width + feature;
       code_.when(item.real & (feature < own.period),
-                 [&] { code_.storing_last([&] { e.run(e.kernel().sweeps[0], item.access); }); });
+                 [&] { code_.storing_last([&] { e.run(e.kernel().nests[0], item.access); }); });
     });
   }
 

@@ -71,7 +71,7 @@ class Scheduler {
   }
 
   std::int64_t size_of(int product) const {
-    return swept_shape(plan_.graph, plan_.kernels[product].sweeps[0])[0];
+    return nest_shape(plan_.graph, plan_.kernels[product].nests[0])[0];
   }
 
   // Gives a product the columns of the kernel that follows it, if it can have them.
@@ -173,7 +173,7 @@ bool multiplies_only_bf16(const Plan& plan, const Step& step) {
     return std::ranges::all_of(
         step.body, [&](const Step& inner) { return multiplies_only_bf16(plan, inner); });
   }
-  const Node& first = plan.graph[plan.kernels[step.kernel].sweeps[0].items[0].value];
+  const Node& first = plan.graph[plan.kernels[step.kernel].nests[0].items[0].value];
   return !plan.graph.is_product(first) ||
          plan.graph[first.operands[1]].type.element == Element::BF16;
 }

@@ -68,8 +68,8 @@ def unit_tests(folder: str, module: str, count: int) -> list[Job]:
 
 def tests(options: Options) -> list[Job]:
     suites = {
-        "python": unit_tests("python", options.module, 1)
-        + unit_tests("python", "test_cuda_torch", 1),
+        "python": unit_tests("api/python", options.module, 1)
+        + unit_tests("api/python", "test_cuda_torch", 1),
         "cli": unit_tests("cli", options.module, max(CORES * 3 // 8, 1)),
         "cuda_test": cuda_tests(options, max(CORES // 2, 1), options.seeds),
     }

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "runtime/core/memory.h"
+#include "runtime/memory.h"
 
 namespace heed::runtime::cuda {
 namespace {

@@ -1,8 +1,8 @@
 // Where a plan's buffers lie on a GPU, and how large its launches are, for given extents.
 #pragma once
 
-#include "runtime/core/layout.h"
 #include "runtime/cuda/loaded.h"
+#include "runtime/layout.h"
 
 namespace heed::runtime::cuda {
 

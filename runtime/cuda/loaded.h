@@ -3,8 +3,8 @@
 #pragma once
 
 #include "ir/launch.h"
-#include "runtime/core/runner.h"
 #include "runtime/cuda/device.h"
+#include "runtime/runner.h"
 
 namespace heed::runtime::cuda {
 

@@ -1,8 +1,8 @@
 // Times launches one at a time.
 #pragma once
 
-#include "runtime/core/executable.h"
 #include "runtime/cuda/recording.h"
+#include "runtime/executable.h"
 
 namespace heed::runtime::cuda {
 

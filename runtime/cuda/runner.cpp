@@ -77,7 +77,7 @@ class GpuRunner final : public Runner {
  private:
   std::int64_t& fault() { return *reinterpret_cast<std::int64_t*>(fault_.data()); }
 
-  std::unique_ptr<Runner> sibling(Team&) const override {
+  std::unique_ptr<Runner> sibling(ThreadPool&) const override {
     return std::make_unique<GpuRunner>(compiled_, code_, prepared_);
   }
 

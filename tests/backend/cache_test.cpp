@@ -5,8 +5,8 @@
 #include <fstream>
 #include <future>
 
-#include "runtime/compile.h"
-#include "runtime/core/executable.h"
+#include "driver/compile.h"
+#include "runtime/executable.h"
 #include "tests/support/compare.h"
 #include "tests/support/random_program.h"
 
@@ -22,9 +22,9 @@ class ObjectCache : public testing::Test {
   runtime::Arrays run(const std::string& cache, std::uint32_t seed = 1,
                       const std::string& cpu = "") const {
     const ir::Graph graph = random_program(seed);
-    runtime::Team team(1);
+    runtime::ThreadPool pool(1);
     return runtime::evaluate(runtime::compile(graph, {.cpu = cpu, .cache = cache}),
-                             random_feed(graph, seed), team);
+                             random_feed(graph, seed), pool);
   }
   testing::AssertionResult runs_right() const { return agree(run(folder_), expected_, 0); }
 

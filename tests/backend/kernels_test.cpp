@@ -8,14 +8,14 @@
 #include <limits>
 #include <numeric>
 
+#include "driver/compile.h"
 #include "ir/amx_grant.h"
 #include "ir/builder.h"
 #include "ir/compiled.h"
 #include "ir/elementwise.h"
-#include "runtime/compile.h"
-#include "runtime/core/executable.h"
-#include "runtime/core/row_list.h"
+#include "runtime/executable.h"
 #include "runtime/interpreter.h"
+#include "runtime/row_list.h"
 #include "tests/support/compare.h"
 #include "tests/support/random_program.h"
 
@@ -36,7 +36,7 @@ class Kernels : public testing::Test {
   }
 
   runtime::Arrays run(const runtime::Feed& feed, const runtime::CompileOptions& options) {
-    return runtime::evaluate(runtime::compile(graph_, options), feed, team_);
+    return runtime::evaluate(runtime::compile(graph_, options), feed, pool_);
   }
   runtime::Arrays reference(const runtime::Feed& feed, bool gradients = true) const {
     return runtime::interpret(
@@ -53,7 +53,7 @@ class Kernels : public testing::Test {
       .gradients = true, .input_gradients = true, .precision = Precision::F32};
   Graph graph_;
   Builder b_{graph_};
-  runtime::Team team_{2};
+  runtime::ThreadPool pool_{2};
 };
 
 TEST_F(Kernels, ElementwiseFunctionsMatchTheMathsLibrary) {
@@ -124,7 +124,7 @@ class Products : public Kernels {
   }
   testing::AssertionResult is_right(const std::shared_ptr<const Compiled>& compiled,
                                     const runtime::Feed& feed) {
-    return agree(runtime::evaluate(compiled, feed, team_),
+    return agree(runtime::evaluate(compiled, feed, pool_),
                  runtime::interpret(compiled->plan.graph, feed), 1e-5);
   }
 
@@ -161,10 +161,10 @@ TEST_P(RaggedProducts, SumBytesExactly) {
 TEST_P(RaggedProducts, DependOnNeitherThreadsNorNeighbours) {
   const auto compiled = runtime::compile(graph_, bf16_);
   runtime::Feed rows = feed({70, 3, 58});
-  const runtime::Arrays together = runtime::evaluate(compiled, rows, team_);
+  const runtime::Arrays together = runtime::evaluate(compiled, rows, pool_);
   for (const int threads : {1, 16}) {
-    runtime::Team team(threads);
-    EXPECT_TRUE(agree(runtime::evaluate(compiled, rows, team), together, 0)) << threads;
+    runtime::ThreadPool pool(threads);
+    EXPECT_TRUE(agree(runtime::evaluate(compiled, rows, pool), together, 0)) << threads;
   }
   // The first row: among neighbours that are NaN, and then alone.
   std::vector<double>& x = rows.arrays["x"].values;
@@ -173,7 +173,7 @@ TEST_P(RaggedProducts, DependOnNeitherThreadsNorNeighbours) {
   alone.arrays["w"] = rows.arrays["w"];
   alone.arrays["x"].values.assign(x.begin(), x.begin() + GetParam().first);
   for (const runtime::Feed* batch : {&rows, &alone}) {
-    const std::vector<double> y = runtime::evaluate(compiled, *batch, team_).at("y").values;
+    const std::vector<double> y = runtime::evaluate(compiled, *batch, pool_).at("y").values;
     EXPECT_TRUE(
         std::equal(y.begin(), y.begin() + GetParam().second, together.at("y").values.begin()));
   }
@@ -234,7 +234,7 @@ TEST_F(Kernels, LongSelfAttentionRecomputesItsWeights) {
   for (const auto& [value, buffer] : compiled->plan.buffers)
     EXPECT_FALSE(buffer.rows.covers({kS, other}));
   const runtime::Feed feed = random_feed(graph_, {3, {{70, 1, 33}, {1, 1, 1}}}, 10);
-  EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, team_), reference(feed), 1e-5));
+  EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, pool_), reference(feed), 1e-5));
 }
 
 TEST_F(Kernels, SaturatedScoresAndLogits) {
@@ -295,7 +295,7 @@ TEST_F(Kernels, AnIdOutsideItsTableIsAnError) {
 
 TEST_F(Kernels, ABatchTooLargeForMemoryIsRefused) {
   set_loss(b_.input("x", {Element::F32, {kS, kT}, {4096}}));
-  runtime::Executable program(runtime::compile(graph_, {}), team_);
+  runtime::Executable program(runtime::compile(graph_, {}), pool_);
   EXPECT_THAT(
       [&] { program.resize({1, {{100000}, {100000}}}); },
       testing::ThrowsMessage<UserError>(testing::HasSubstr("this batch needs 153183.9 GiB")));
@@ -307,9 +307,9 @@ TEST_F(Kernels, DropoutKeepsItsShareAndDrawsAfresh) {
                     {"second", b_.dropout(ones, 0.3, {kS})}};
   const auto compiled = runtime::compile(graph_, {});
   runtime::Feed feed{{2, {{20, 20}, {1, 1}}}, {}, 5};
-  runtime::Arrays masks = runtime::evaluate(compiled, feed, team_);
+  runtime::Arrays masks = runtime::evaluate(compiled, feed, pool_);
   feed.key = 6;
-  const std::vector<double> next_run = runtime::evaluate(compiled, feed, team_)["first"].values;
+  const std::vector<double> next_run = runtime::evaluate(compiled, feed, pool_)["first"].values;
   const std::vector<double>& mask = masks["first"].values;
   const std::vector<double>& second = masks["second"].values;
   EXPECT_NEAR(std::accumulate(mask.begin(), mask.end(), 0.0) / 40000, 1, 0.015);
@@ -341,7 +341,7 @@ TEST_F(Kernels, BeamsTakeOverTheirParentsState) {
   b_.close_carry(before, b_.add(before, x));
   graph_.outputs = {{"carried", b_.mul(b_.add(before, x), b_.constant(2))},
                     {"cached", b_.sum(b_.rename(b_.add(x, x), {{kT, prefix}}), {prefix})}};
-  runtime::Executable program(runtime::compile(graph_, {.beams = true}), team_);
+  runtime::Executable program(runtime::compile(graph_, {.beams = true}), pool_);
   program.resize({2, {{1, 1}, {4, 4}, {3, 3}}});
   program.poison();
   program.run();
@@ -373,13 +373,13 @@ TEST(Tasks, AreCutIntoPartsOnlyForIdleThreads) {
   EXPECT_EQ(frame.parts, 2);
 }
 
-TEST(Team, RunsEachTaskOnce) {
-  runtime::Team few(4), many(16);
+TEST(ThreadPool, RunsEachTaskOnce) {
+  runtime::ThreadPool few(4), many(16);
   for (int round = 0; round < 1000; ++round) {
-    runtime::Team& team = round < 500 ? few : many;
+    runtime::ThreadPool& pool = round < 500 ? few : many;
     std::vector<int> counts(round % 23);
     int* const data = counts.data();
-    team.run(
+    pool.run(
         std::ssize(counts),
         [](const void* context, std::int64_t task, int) {
           ++(*static_cast<int* const*>(context))[task];

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "backend/target.h"
+#include "driver/compile.h"
 #include "ir/compiled.h"
-#include "runtime/compile.h"
-#include "runtime/core/executable.h"
+#include "runtime/executable.h"
 #include "runtime/interpreter.h"
 #include "tests/support/compare.h"
 #include "tests/support/random_program.h"
@@ -26,7 +26,7 @@ class CompiledRandomPrograms : public testing::TestWithParam<const char*> {
   // Each processor gets programs of its own.
   static std::uint32_t first_seed() { return 100000 * std::string_view(GetParam()).size(); }
 
-  runtime::Team team_{3};
+  runtime::ThreadPool pool_{3};
 };
 
 TEST_P(CompiledRandomPrograms, MatchTheInterpreterInF32) {
@@ -43,9 +43,9 @@ TEST_P(CompiledRandomPrograms, MatchTheInterpreterInF32) {
     // One compilation serves every shape.
     for (const std::uint32_t data : {seed, seed + 1}) {
       const runtime::Feed feed = random_feed(graph, data);
-      const runtime::Arrays actual = runtime::evaluate(compiled, feed, team_);
+      const runtime::Arrays actual = runtime::evaluate(compiled, feed, pool_);
       EXPECT_TRUE(agree(actual, runtime::interpret(reference, feed), 1e-4));
-      runtime::Team alone(1);
+      runtime::ThreadPool alone(1);
       EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, alone), actual, 0))
           << "threads change the result";
     }
@@ -53,21 +53,21 @@ TEST_P(CompiledRandomPrograms, MatchTheInterpreterInF32) {
 }
 
 TEST(LongSequences, RandomProgramsMatchTheInterpreter) {
-  runtime::Team team(2);
+  runtime::ThreadPool pool(2);
   for (const std::uint32_t seed : seeds(30)) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
     const auto compiled = runtime::compile(
         graph, {.gradients = true, .long_sequences = true, .precision = Precision::F32});
     const runtime::Feed feed = random_feed(graph, seed);
-    EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, team),
+    EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, pool),
                       runtime::interpret(passes::unoptimised(graph, {.gradients = true}), feed),
                       1e-4));
   }
 }
 
 TEST(InPlace, BackwardPassesOfRandomProgramsMatchTheInterpreter) {
-  runtime::Team team(2);
+  runtime::ThreadPool pool(2);
   for (const std::uint32_t number : seeds(40)) {
     const std::uint32_t seed = 7000 + number;
     SCOPED_TRACE(seed);
@@ -87,8 +87,8 @@ TEST(InPlace, BackwardPassesOfRandomProgramsMatchTheInterpreter) {
       for (std::size_t i = 0; i < given.values.size(); ++i) given.values[i] = std::cos(seed + i);
     }
     EXPECT_TRUE(
-        agree(runtime::evaluate(compiled, feed, team), runtime::interpret(reference, feed), 1e-4));
-    const runtime::Executable program(compiled, team);
+        agree(runtime::evaluate(compiled, feed, pool), runtime::interpret(reference, feed), 1e-4));
+    const runtime::Executable program(compiled, pool);
     for (const ir::Output& output : graph.outputs) EXPECT_FALSE(program.is_late(output.name));
   }
 }
@@ -102,7 +102,7 @@ TEST_P(CompiledRandomPrograms, MatchTheInterpreterInBf16) {
     const auto compiled = runtime::compile(
         graph, {.gradients = true, .precision = Precision::BF16, .cpu = GetParam()});
     const runtime::Feed feed = random_feed(graph, seed);
-    EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, team_),
+    EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, pool_),
                       runtime::interpret(compiled->plan.graph, feed), 1e-2));
   }
 }

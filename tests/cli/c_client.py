@@ -1,11 +1,11 @@
-"""Builds tests/api_c/translate.c, and holds its answers to the command line's."""
+"""Builds tests/api/c/translate.c, and holds its answers to the command line's."""
 
 import os
 import subprocess
 
 from harness import PATIENCE, ROOT, SANITIZED, Case, json_lines, lines, pairs
 
-CLIENT = ROOT / "tests/api_c/translate.c"
+CLIENT = ROOT / "tests/api/c/translate.c"
 SANITIZE = [f"-fsanitize={os.environ['HEED_SANITIZE']}"] if SANITIZED else []
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-pthread", *SANITIZE]
 CC = [os.environ.get("CC", "cc"), "-std=c99", "-D_POSIX_C_SOURCE=200809L", *STRICT]

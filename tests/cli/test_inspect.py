@@ -43,7 +43,7 @@ class Listings(Case):
         for old, new, message in [
             ("for t reverse", "for t", "not the scans around it"),
             ("reads %src, ", "reads ", "does not read"),
-            ("sweep %attention.score\n", "\n", "sweep each"),
+            ("nest %attention.score\n", "\n", "each of its stored values"),
             ("weight : f32<s,t,b> arena", "weight : f32<s,b> arena", "drops steps"),
         ]:
             self.refuses(message, "opt -", stdin=plan.replace(old, new))

@@ -1,4 +1,4 @@
-heed_test(cuda_test heed_test_support heed_frontend heed_io)
+heed_test(cuda_test heed_test_support heed_io)
 # The tests run on the stand-in, unless LD_LIBRARY_PATH leads to another driver.
 set_target_properties(cuda_test PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR}/standin)
 # A sanitizer makes the call to dlopen itself, and so does not see a RUNPATH. It does see an RPATH.

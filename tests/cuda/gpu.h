@@ -3,10 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include "driver/compile_gpu.h"
 #include "ir/compiled.h"
-#include "runtime/compile_gpu.h"
-#include "runtime/core/executable.h"
 #include "runtime/cuda/loaded.h"
+#include "runtime/executable.h"
 #include "tests/support/compare.h"
 
 namespace heed::test {
@@ -28,8 +28,8 @@ inline const ir::gpu::Program& launches(const Compiled& compiled) {
 
 // The first run launches each kernel, and the second replays a graph with branches.
 inline runtime::Arrays run_twice(const Compiled& compiled, const runtime::Feed& feed) {
-  runtime::Team team(1);
-  runtime::Executable executable(compiled, team);
+  runtime::ThreadPool pool(1);
+  runtime::Executable executable(compiled, pool);
   const runtime::Arrays first = runtime::evaluate(*compiled, executable, feed);
   runtime::Arrays second = runtime::evaluate(*compiled, executable, feed);
   EXPECT_TRUE(agree(second, first, 0)) << "a replay changes the result";

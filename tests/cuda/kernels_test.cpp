@@ -42,7 +42,7 @@ class GpuKernels : public testing::Test {
     const runtime::Feed feed = random_feed(graph_, batch, 1);
     Compiled compiled = for_gpu(graph_, options, spread);
     EXPECT_TRUE(agree(run_twice(compiled, feed),
-                      runtime::evaluate(runtime::compile(graph_, options), feed, team_),
+                      runtime::evaluate(runtime::compile(graph_, options), feed, pool_),
                       precision == Precision::F32 ? 1e-5 : 2e-3));
     return compiled;
   }
@@ -68,7 +68,7 @@ class GpuKernels : public testing::Test {
 
   Graph graph_;
   Builder b_{graph_};
-  runtime::Team team_{1};
+  runtime::ThreadPool pool_{1};
 };
 
 TEST_F(GpuKernels, ProductsOfOddSizes) {
@@ -203,7 +203,7 @@ TEST_F(GpuKernels, ABatchTooLargeForMemoryIsRefusedAndTheNextRuns) {
   graph_.outputs = {
       {"y", b_.map(Function::Sin, {b_.input("x", {Element::F32, {kS, kT}, {4096}})})}};
   const Compiled compiled = for_gpu(graph_, {});
-  runtime::Executable program(compiled, team_);
+  runtime::Executable program(compiled, pool_);
   EXPECT_THAT([&] { program.resize({1, {{8192}, {8192}}}); },
               testing::ThrowsMessage<UserError>(testing::HasSubstr("this batch needs")));
   EXPECT_THAT([&] { program.resize({1, {{100000}, {100000}}}); },

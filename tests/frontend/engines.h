@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "runtime/compile.h"
-#include "runtime/core/executable.h"
+#include "driver/compile.h"
+#include "runtime/executable.h"
 #include "runtime/interpreter.h"
 
 namespace heed::test {
@@ -20,8 +20,8 @@ inline runtime::Arrays run(Engine engine, const ir::Graph& graph, const runtime:
   if (engine == Engine::Interpreter) {
     return runtime::interpret(passes::unoptimised(graph, runtime::pass_options(options)), feed);
   }
-  runtime::Team team(1);
-  return runtime::evaluate(runtime::compile(graph, options), feed, team);
+  runtime::ThreadPool pool(1);
+  return runtime::evaluate(runtime::compile(graph, options), feed, pool);
 }
 
 }  // namespace heed::test

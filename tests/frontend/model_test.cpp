@@ -6,9 +6,9 @@
 #include <cmath>
 #include <filesystem>
 
-#include "runtime/io/files.h"
 #include "tests/frontend/engines.h"
 #include "tests/frontend/specs.h"
+#include "toolkit/data/io/files.h"
 
 namespace heed::test {
 namespace {

@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "ir/verify.h"
-#include "runtime/io/files.h"
 #include "tests/frontend/specs.h"
+#include "toolkit/data/io/files.h"
 
 namespace heed::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "ir/error.h"
-#include "runtime/io/npy.h"
-#include "runtime/io/safetensors.h"
+#include "toolkit/data/io/npy.h"
+#include "toolkit/data/io/safetensors.h"
 
 namespace {
 

@@ -1,1 +1,1 @@
-heed_test(models_test heed_frontend heed_runtime heed_io)
+heed_test(models_test heed_driver heed_io)

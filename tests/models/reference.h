@@ -6,7 +6,7 @@
 #include <set>
 
 #include "frontend/frontend.h"
-#include "runtime/io/safetensors.h"
+#include "toolkit/data/io/safetensors.h"
 
 namespace heed::test {
 

@@ -1,1 +1,1 @@
-heed_test(runtime_tests heed_train)
+heed_test(runtime_test heed_test_support heed_io)

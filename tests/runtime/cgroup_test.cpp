@@ -1,9 +1,9 @@
 // Control groups' limits, in trees laid out as the kernel's documentation has them.
-#include "runtime/core/cgroup.h"
+#include "runtime/cgroup.h"
 
 #include <cmath>
 
-#include "tests/runtime/scratch.h"
+#include "tests/support/scratch.h"
 
 namespace heed::runtime {
 namespace {

@@ -1,1 +1,1 @@
-heed_library(heed_test_support heed_runtime GTest::gtest)
+heed_library(heed_test_support heed_driver GTest::gtest)

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "runtime/core/feed.h"
+#include "runtime/inputs.h"
 
 namespace heed::test {
 

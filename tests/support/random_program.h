@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "ir/graph.h"
-#include "runtime/core/feed.h"
+#include "runtime/inputs.h"
 
 namespace heed::test {
 

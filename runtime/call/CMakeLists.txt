@@ -1,1 +1,0 @@
-heed_library(heed_call heed_inspect heed_train)

@@ -1,1 +1,0 @@
-heed_library(heed_core heed_ir Threads::Threads)

@@ -1,1 +1,0 @@
-heed_library(heed_train heed_infer heed_cluster)

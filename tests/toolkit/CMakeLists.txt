@@ -1,0 +1,1 @@
+heed_add_subfolders()

@@ -1,0 +1,1 @@
+heed_test(data_test heed_data)

@@ -1,0 +1,1 @@
+heed_test(decode_test heed_decode)

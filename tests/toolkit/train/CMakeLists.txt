@@ -1,0 +1,1 @@
+heed_test(train_test heed_train)

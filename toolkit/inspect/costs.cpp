@@ -1,0 +1,142 @@
+// Counts with the code that the runtime itself uses to lay out memory and to profile.
+#include "toolkit/inspect/costs.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "backend/backend.h"
+#include "driver/weights.h"
+#include "runtime/layout.h"
+#include "runtime/random.h"
+
+namespace heed::runtime {
+namespace {
+
+using namespace ir;
+using Space = Buffer::Space;
+
+LineCost& cost_at(Costs& costs, Location where) { return costs.lines[{where.file, where.line}]; }
+
+double resident_bytes() {
+  double size = 0;
+  double resident = 0;
+  std::ifstream("/proc/self/statm") >> size >> resident;
+  return resident * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+void fill_ids(Executable& program, const Graph& graph, const BatchShape& shape,
+              const frontend::Interface& interface) {
+  Random random("explain", {0});
+  for (const frontend::Input& input : interface.inputs) {
+    const auto node = std::ranges::find(graph.nodes, Op(op::Input{input.name}), &Node::op);
+    if (input.vocabulary.empty() || node == graph.nodes.end()) continue;
+    const View view = program.view(Side::Input, input.name);
+    const std::vector<IndexId> order = array_order(node->type.rows);
+    for_each_point(
+        graph, shape, node->type.rows, Point(graph.indices.size()), [&](const Point& at) {
+          std::byte* row = view.data;
+          for (std::size_t i = 0; i < order.size(); ++i) row += at[order[i]] * view.strides[i];
+          *reinterpret_cast<std::int32_t*>(row) =
+              static_cast<std::int32_t>(random.below(interface.axes.at(input.vocabulary)));
+        });
+  }
+}
+
+}  // namespace
+
+BatchShape Workload::shape(const Graph& graph) const {
+  for (const auto& [name, size] : lengths) {
+    if (std::ranges::count(graph.lengths, name) == 0)
+      throw UserError(fmt::format("there is no length `{}`; the model has {}", name,
+                                  fmt::join(graph.lengths, ", ")));
+  }
+  BatchShape shape{batch};
+  for (const std::string& name : graph.lengths) {
+    const bool is_beam = graph.stepped && &name == &graph.lengths.back();
+    shape.lengths.emplace_back(batch, lengths.contains(name) ? lengths.at(name)
+                                      : is_beam              ? beam
+                                                             : length);
+  }
+  return shape;
+}
+
+double Costs::planned_bytes() const {
+  double total = 0;
+  for (const auto& part : memory) total += part.second;
+  return total;
+}
+
+Costs planned_costs(const Plan& plan, const frontend::Interface& interface,
+                    const Workload& workload) {
+  const Graph& graph = plan.graph;
+  Costs costs{.shape = workload.shape(graph), .tokens = static_cast<double>(workload.batch)};
+  for (const frontend::Input& input : interface.inputs) {
+    if (input.name == interface.target && !input.lengths.empty())
+      costs.tokens *= static_cast<double>(costs.shape.longest(input.lengths[0]));
+  }
+  for (const Kernel& kernel : plan.kernels) {
+    const double operations = kernel_work(plan, kernel, costs.shape).operations;
+    costs.operations += operations;
+    cost_at(costs, kernel_location(plan, kernel)).operations += operations;
+  }
+
+  std::vector<std::int64_t> extents{workload.batch};
+  for (IndexId id = 1; id < graph.indices.size(); ++id)
+    extents.push_back(costs.shape.longest(graph.indices[id].length));
+  double parameters = 0;
+  double results = 0;
+  for (const auto& [value, buffer] : plan.buffers) {
+    const auto bytes = static_cast<double>(buffer_bytes(plan, value, extents));
+    if (buffer.space == Space::External) (graph[value].is_given() ? parameters : results) += bytes;
+    if (buffer.space == Space::Arena) cost_at(costs, graph[value].where).bytes += bytes;
+  }
+  std::vector<std::uintptr_t> offsets(graph.size());
+  std::vector<std::int64_t> ends(graph.size());
+  const auto size_of = [&](Space space) {
+    return static_cast<double>(assign_offsets(plan, space, extents, 0, offsets, ends));
+  };
+  costs.memory = {{"parameters", parameters},
+                  {"gradients and totals", results},
+                  {"packed weights", size_of(Space::Prepared)},
+                  {"arena", size_of(Space::Arena)}};
+  return costs;
+}
+
+void measure(const Plan& plan, const frontend::Interface& interface, Engine& engine, Costs& costs) {
+  const Graph& graph = plan.graph;
+  const auto compiled =
+      backend::compile(plan, backend::find_target(engine.options().cpu), engine.options().cache);
+  const double before = resident_bytes();
+  Executable program(compiled, engine.pool());
+  Weights weights(interface.parameters);
+  weights.initialise(1);
+  weights.bind(program);
+  std::vector<Memory> results;
+  for (const Output& output : graph.outputs) {
+    const Buffer& buffer = plan.buffers.at(output.value);
+    if (buffer.space == Space::External)
+      program.bind(Side::Output, output.name, results.emplace_back(buffer.row_bytes).data());
+  }
+  const auto run = [&] {
+    program.prepare();
+    program.resize(costs.shape);
+    fill_ids(program, graph, costs.shape, interface);
+    program.run();
+    for (std::int64_t t = 0;
+         graph.stepped && t < costs.shape.longest(graph.indices[*graph.stepped].length); ++t)
+      program.step(t);
+  };
+  // The first run pays for the pages, so the second is timed.
+  run();
+  costs.resident_bytes = resident_bytes() - before;
+  const auto profile = program.start_profile();
+  run();
+  for (std::size_t i = 0; i < plan.kernels.size(); ++i) {
+    costs.seconds += (*profile)[i].seconds;
+    cost_at(costs, kernel_location(plan, plan.kernels[i])).seconds += (*profile)[i].seconds;
+  }
+}
+
+}  // namespace heed::runtime

@@ -1,0 +1,3 @@
+heed_library(heed_train heed_decode heed_cluster)
+
+heed_add_subfolders()

@@ -1,0 +1,35 @@
+// The few numbers of a training step that both its programs and the host want. On a GPU they stay
+// there, so that the update can follow the gradient without waiting for the host.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "runtime/cuda/device.h"
+#include "runtime/executable.h"
+#include "runtime/memory.h"
+
+namespace heed::runtime {
+
+class Tallies {
+ public:
+  enum class Name : std::uint8_t { Loss, CrossEntropy, SquaredNorm };
+
+  // `device` may be null.
+  explicit Tallies(const cuda::Device* device);
+
+  View view(Name name) const;
+  // Asks for them as they will be when the programs that have been started end.
+  void request();
+  // Waits for the answer.
+  double read(Name name) const;
+
+ private:
+  const cuda::Device* device_;
+  Memory host_;
+  cuda::Allocation resident_;
+  cuda::Allocation fetched_;
+  std::optional<cuda::Event> arrived_;
+};
+
+}  // namespace heed::runtime
