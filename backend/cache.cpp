@@ -1,5 +1,5 @@
 // An entry is named after a hash of the program, the processor and this build of the compiler. It
-// holds a hash of its name and contents, then each object with its kernels' grids.
+// holds a hash of its name and contents, then each object after its size.
 #include "backend/cache.h"
 
 #include <link.h>
@@ -93,46 +93,36 @@ std::string default_cache_folder() {
                                                                 : "";
 }
 
-ObjectCache::ObjectCache(const std::string& folder, const ir::Plan& plan, const Target& target) {
+ObjectCache::ObjectCache(const std::string& folder, const std::string& program,
+                         const std::string& target) {
   if (folder.empty() || !make_private(folder)) return;
   folder_ = folder;
-  key_ = digest({build_notes(), LLVM_VERSION_STRING, target.cpu, target.features, ir::print(plan)});
+  key_ = digest({build_notes(), LLVM_VERSION_STRING, target, program});
   path_ = folder + "/llvmcache-" + key_;  // The only files that LLVM's pruning removes.
 }
 
-std::optional<std::vector<Generated>> ObjectCache::load() const {
+std::optional<std::vector<std::string>> ObjectCache::load() const {
   if (path_.empty()) return {};
   // As volatile, so that it is read and not mapped: it may be cut short meanwhile.
   const auto file = llvm::MemoryBuffer::getFile(path_, false, false, true);
   if (!file) return {};
   llvm::StringRef rest = (*file)->getBuffer().substr(kDigestSize);
   if (!(*file)->getBuffer().starts_with(digest({key_, rest}))) return {};
-  std::vector<Generated> shares;
+  std::vector<std::string> shares;
   while (!rest.empty()) {
-    Generated& share = shares.emplace_back();
-    share.grids.resize(take<std::size_t>(rest));
-    for (auto& [kernel, grid] : share.grids) {
-      kernel = take<std::size_t>(rest);
-      grid = take<ir::Grid>(rest);
-    }
     const auto size = take<std::size_t>(rest);
-    share.bytes = rest.take_front(size);
+    shares.emplace_back(rest.take_front(size));
     rest = rest.drop_front(size);
   }
   return shares;
 }
 
-void ObjectCache::save(const std::vector<Generated>& shares) const {
+void ObjectCache::save(const std::vector<std::string>& shares) const {
   if (path_.empty()) return;
   std::string contents;
-  for (const Generated& share : shares) {
-    put(contents, share.grids.size());
-    for (const auto& [kernel, grid] : share.grids) {
-      put(contents, kernel);
-      put(contents, grid);
-    }
-    put(contents, share.bytes.size());
-    contents += share.bytes;
+  for (const std::string& share : shares) {
+    put(contents, share.size());
+    contents += share;
   }
   contents.insert(0, digest({key_, contents}));
 

@@ -6,17 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "backend/module.h"
-
 namespace heed::backend {
 
 class ObjectCache {
  public:
   // Does nothing if `folder` is empty, cannot be made, or could be written by another user.
-  ObjectCache(const std::string& folder, const ir::Plan& plan, const Target& target);
+  // The entry is the one for `program` on `target`, each of which may be described by any bytes.
+  ObjectCache(const std::string& folder, const std::string& program, const std::string& target);
 
-  std::optional<std::vector<Generated>> load() const;
-  void save(const std::vector<Generated>& shares) const;
+  std::optional<std::vector<std::string>> load() const;
+  void save(const std::vector<std::string>& shares) const;
 
  private:
   std::string folder_;

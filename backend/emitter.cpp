@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/tile.h"
 #include "ir/elementwise.h"
 #include "ir/error.h"
 #include "ir/random.h"
@@ -41,13 +42,23 @@ Int Emitter::once(std::size_t offset, bool is_address) {
   return fields_[offset];
 }
 
+Int Emitter::from_table(Value value, std::size_t offset) {
+  const auto slot = std::ranges::find(kernel_.operands, value);
+  require(slot != kernel_.operands.end(), "a kernel uses only its operands");
+  const Int table = once(offsetof(Frame, operands), true);
+  return code_.at_entry([&] {
+    return code_.load_integer(
+        table + ((slot - kernel_.operands.begin()) * sizeof(Operand) + offset), 64);
+  });
+}
+
 Int Emitter::point_count() { return once(offsetof(Frame, point_count), false); }
 
 Point Emitter::point(Int number) {
   Point point;
   for (const IndexId index : kernel_.bound.list()) point[index] = position(index);
-  Int address = once(offsetof(Frame, points), true) + number * (4 * grid_.rows.size());
-  for (const IndexId index : grid_.order()) {
+  Int address = once(offsetof(Frame, points), true) + number * (4 * schedule().grid.rows.size());
+  for (const IndexId index : schedule().grid.order()) {
     point[index] = code_.load_integer(address, 32);
     address = address + 4;
   }
@@ -56,7 +67,7 @@ Point Emitter::point(Int number) {
 
 Range Emitter::own_points() {
   const Int size = once(offsetof(Frame, points_per_task), false);
-  const Int first = task() / grid_.columns * size;
+  const Int first = task() / schedule().grid.columns * size;
   return {first, min(first + size, point_count())};
 }
 
@@ -120,8 +131,9 @@ void Emitter::for_features(const Point& point, const Shape& shape, int axis, int
 Int Emitter::base_address(Value value) {
   if (!bases_.contains(value)) {
     const Int slot = once(offsetof(Frame, buffers), true);
+    const Int number = from_table(value, offsetof(Operand, value));
     bases_[value] = code_.at_entry([&] {
-      const Int entry = slot + value * sizeof(std::uintptr_t);
+      const Int entry = slot + number * sizeof(std::uintptr_t);
       return buffer(value).space == Buffer::Space::Scratch
                  ? scratch() + code_.load_integer(entry, 64)
                  : code_.load_address(entry);
@@ -133,8 +145,9 @@ Int Emitter::base_address(Value value) {
 Int Emitter::given_stride(Value value, IndexId index) {
   if (!strides_.contains({value, index})) {
     const Int table = once(offsetof(Frame, strides), true);
+    const Int number = from_table(value, offsetof(Operand, value));
     strides_[{value, index}] = code_.at_entry([&] {
-      const Int strides = code_.load_address(table + value * sizeof(void*));
+      const Int strides = code_.load_address(table + number * sizeof(void*));
       return code_.load_integer(strides + index * sizeof(std::int64_t), 64);
     });
   }
@@ -171,7 +184,7 @@ Int Emitter::row_address(Value value, const Point& wanted) {
     address = address + (ring ? point.at(index) & 1 : point.at(index)) * stride;
     stride = ring ? stride * 2 : stride * extent(index);
   }
-  return layout.whole_rows ? address + whole_row_ * stride : address;
+  return layout.points > 1 ? address + own_point_ * stride : address;
 }
 
 void Emitter::pad_rows(const Point& point) {
@@ -277,7 +290,8 @@ Int Emitter::checked_id(Value access, const Point& point, std::int64_t table_siz
   // Nothing that is made in this branch is remembered, so all that is known stays in scope.
   code_.when(inside ^ 1, [&] {
     code_.store_integer(once(offsetof(Frame, fault), true),
-                        (id & 0xFFFFFFFFU) | (std::int64_t{access} + 1) << 32);
+                        (id & 0xFFFFFFFFU) | (from_table(access, offsetof(Operand, value)) + 1)
+                                                 << 32);
   });
   known_scope_ = code_.scope();
   return code_.select(inside, id, id.like(0));
@@ -288,9 +302,28 @@ Lanes Emitter::operand(const Node& node, int position, const Access& access) {
   return get(x, graph_[x].type.shape.empty() ? access.scalar() : access);
 }
 
-Lanes Emitter::draw(const Node& node, const Access& access) {
+Lanes Emitter::gather(Value value, const Access& access) {
+  const Value table = graph_[value].operands[0];
+  const Type& type = graph_[table].type;
+  const Int id = checked_id(value, access.point, type.shape[0]);
+  if (const auto* pack = graph_[table].as<op::Pack>()) {
+    if (pack->axis != 1 || type.element != Element::F32)
+      throw UserError("rows can be gathered only from a matrix that is packed in f32 along axis 1");
+    const std::int64_t panel = code_.target().f32_tile.panel;
+    const Int offset = packed_offset(panel, type.shape[1], access.features[0].value(), id);
+    return code_.load(base_address(table) + offset, type.element, access.count, table, panel);
+  }
+  Access entry = access;
+  entry.features.insert(entry.features.begin(), {id});
+  if (entry.axis >= 0) ++entry.axis;
+  return load(table, entry);
+}
+
+Lanes Emitter::draw(Value value, const Access& access) {
+  const Node& node = graph_[value];
   const auto& op = *node.as<op::Random>();
-  Int state = random::absorb(once(offsetof(Frame, key), false), code_.integer(op.site));
+  Int state =
+      random::absorb(once(offsetof(Frame, key), false), from_table(value, offsetof(Operand, site)));
   for (const IndexId index : (op.shared ? node.type.rows - Rows{kBatch} : node.type.rows).list()) {
     const Int at = access.point.at(index);
     state = random::absorb(state,
@@ -328,7 +361,7 @@ Lanes Emitter::compute(Value value, const Access& access) {
       [&](const op::Iota&) {
         return number(code_.ramp(access.features[0].value(), 1, access.count));
       },
-      [&](const op::Random&) { return draw(node, access); },
+      [&](const op::Random&) { return draw(value, access); },
       [&](const op::Map& op) {
         std::array<Lanes, 3> x;
         for (int i = 0; i < node.operands.size(); ++i) x[i] = operand(node, i, access);
@@ -344,14 +377,7 @@ Lanes Emitter::compute(Value value, const Access& access) {
         whole.features[op.axis].offset += op.offset;
         return operand(node, 0, whole);
       },
-      [&](const op::Gather&) {
-        Access entry = access;
-        entry.features.insert(
-            entry.features.begin(),
-            {checked_id(value, access.point, graph_[node.operands[0]].type.shape[0])});
-        if (entry.axis >= 0) ++entry.axis;
-        return load(node.operands[0], entry);
-      },
+      [&](const op::Gather&) { return gather(value, access); },
       [&](const op::Carry&) { return carry(node, access); },
       [&](const op::Last& op) {
         return operand(node, 0,

@@ -63,15 +63,14 @@ class Emitter {
   Int task() const { return code_.parameter(1); }
   Int scratch() const { return code_.parameter(2); }
 
-  // Tasks see the points of the grid, which must be set first, by number.
-  void set_grid(const ir::Grid& grid) { grid_ = grid; }
-  const ir::Grid& grid() const { return grid_; }
+  const ir::Schedule& schedule() const { return kernel_.schedule; }
+  // Tasks see the points of the schedule's grid by number.
   Int point_count();
   Point point(Int number);
   // This task's points, which are never none.
   Range own_points();
-  // Which of the rows in a whole_rows buffer is meant from here on.
-  void set_whole_row(Int row) { whole_row_ = row; }
+  // From here on, scratch that holds several of the task's points is used for this one, from 0.
+  void set_own_point(Int number) { own_point_ = number; }
   void set_window(const std::optional<Window>& window) { window_ = window; }
   const std::optional<Window>& window() const { return window_; }
   // The longest that the index runs in this batch.
@@ -123,6 +122,8 @@ class Emitter {
  protected:
   // How a kernel learns of the run. `once` gives eight bytes of the ir::Frame.
   virtual Int once(std::size_t offset, bool is_address);
+  // Eight bytes of the value's ir::Operand.
+  virtual Int from_table(ir::Value value, std::size_t offset);
   virtual Int position(ir::IndexId index);
   virtual Int given_stride(ir::Value value, ir::IndexId index);
 
@@ -136,15 +137,15 @@ class Emitter {
   Lanes load_as(ir::Value value, const ir::Shape& shape, const Access& access);
   Lanes operand(const ir::Node& node, int position, const Access& access);
   Lanes compute(ir::Value value, const Access& access);
-  Lanes draw(const ir::Node& node, const Access& access);
+  Lanes gather(ir::Value value, const Access& access);
+  Lanes draw(ir::Value value, const Access& access);
   Lanes carry(const ir::Node& node, const Access& access);
 
   Code& code_;
   const ir::Plan& plan_;
   const ir::Graph& graph_;
   const ir::Kernel& kernel_;
-  ir::Grid grid_;
-  Int whole_row_;
+  Int own_point_;
   std::optional<Window> window_;
   std::map<std::size_t, Int> fields_;
   std::map<ir::Value, Int> bases_;

@@ -1,4 +1,4 @@
-// The kernel generators. Each emits the code of one task, and sets the emitter's grid.
+// The kernel generators. There is one for each kind of schedule, and it emits the code of one task.
 #pragma once
 
 #include "backend/emitter.h"
@@ -9,6 +9,8 @@ namespace heed::backend {
 // Elementwise loop nests, reductions and attention: a task takes some rows through all of the loop
 // nests.
 void generate_rows(Emitter& emitter);
+void generate_row_groups(Emitter& emitter);
+void generate_features(Emitter& emitter);
 
 // One of those loop nests, at one point of the kernel's rows. `range` limits its first feature
 // axis.
@@ -17,6 +19,7 @@ void emit_nest(Emitter& emitter, const ir::LoopNest& nest, const Point& point,
 
 // A matrix product and its epilogue.
 void generate_product(Emitter& emitter);
+void generate_outer_product(Emitter& emitter);
 
 // The right operand of a product, rearranged into panels.
 void generate_pack(Emitter& emitter);

@@ -15,8 +15,8 @@
 #include "backend/cache.h"
 #include "backend/module.h"
 #include "backend/tile.h"
-#include "ir/amx_grant.h"
 #include "ir/error.h"
+#include "ir/text.h"
 
 namespace heed::backend {
 namespace {
@@ -73,26 +73,37 @@ void announce_kernels(llvm::orc::LLJIT& jit) {
   if (std::getenv("HEED_PERF_MAP") != nullptr) linker.addPlugin(std::make_unique<PerfMap>());
 }
 
-std::vector<Generated> generate_objects(const ir::Plan& plan, const Target& target, int threads) {
-  const std::size_t shares =
-      std::clamp<std::size_t>(plan.kernels.size() / kKernelsPerThread, 1, threads);
-  std::vector<std::future<Generated>> jobs;
-  jobs.reserve(shares);
-  for (std::size_t share = 0; share < shares; ++share) {
-    jobs.push_back(std::async(share == 0 ? std::launch::deferred : std::launch::async, [&, share] {
-      return generate(plan, target, Form::Object, share, shares);
-    }));
+std::vector<std::string> generate_objects(const ir::Plan& plan, const std::vector<int>& kernels,
+                                          const Target& target, int threads) {
+  std::vector<Contents> shares(
+      std::clamp<std::size_t>(kernels.size() / kKernelsPerThread, 1, threads), {.tiles = false});
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    shares[i % shares.size()].kernels.push_back(kernels[i]);
+  shares.back().tiles = true;
+  std::vector<std::future<std::string>> jobs;
+  jobs.reserve(shares.size());
+  for (const Contents& share : shares) {
+    jobs.push_back(std::async(jobs.empty() ? std::launch::deferred : std::launch::async,
+                              [&] { return generate(plan, target, Form::Object, share); }));
   }
-  std::vector<Generated> objects;
-  objects.reserve(shares);
-  for (std::future<Generated>& job : jobs) objects.push_back(job.get());
+  std::vector<std::string> objects;
+  objects.reserve(shares.size());
+  for (std::future<std::string>& job : jobs) objects.push_back(job.get());
   return objects;
 }
 
-bool has_narrow_products(const ir::Plan& plan) {
-  return std::ranges::any_of(plan.graph.nodes, [](const ir::Node& node) {
-    return node.is<ir::op::Pack>() && node.type.element != ir::Element::F32;
-  });
+// All that the code of these kernels depends on, apart from the target.
+std::string identity(const ir::Plan& plan, const std::vector<int>& kernels) {
+  const ir::Graph& graph = plan.graph;
+  std::string bytes = ir::print(ir::Graph{.lengths = graph.lengths,
+                                          .indices = graph.indices,
+                                          .stepped = graph.stepped,
+                                          .beam = graph.beam});
+  for (const int number : kernels) {
+    const std::string code = ir::fingerprint(plan, plan.kernels[number]);
+    bytes += fmt::format("\n{} {} {}", plan.kernels[number].name, code.size(), code);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -103,40 +114,41 @@ std::shared_ptr<const ir::Compiled> compile(ir::Plan plan, const Target& target,
     throw UserError(fmt::format("this machine cannot run code for `{}`: it lacks {}", target.cpu,
                                 target.missing));
   }
-  if (target.amx && has_narrow_products(plan) && !ir::request_amx())
-    return compile(std::move(plan), without_amx(target), cache_folder);
-  const ObjectCache cache(cache_folder, plan, target);
-  std::optional<std::vector<Generated>> objects = cache.load();
-  if (!objects) cache.save(objects.emplace(generate_objects(plan, target, threads)));
+  const std::vector<int> kernels = distinct_kernels(plan);
+  const ObjectCache cache(cache_folder, identity(plan, kernels),
+                          target.cpu + " " + target.features);
+  std::optional<std::vector<std::string>> objects = cache.load();
+  if (!objects) cache.save(objects.emplace(generate_objects(plan, kernels, target, threads)));
 
   const std::shared_ptr<llvm::orc::LLJIT> jit = checked(
       llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
   announce_kernels(*jit);
-  std::vector<ir::Entry> entries(plan.kernels.size());
-  for (const Generated& generated : *objects) {
-    for (const auto& [kernel, grid] : generated.grids) entries[kernel].grid = grid;
-    llvm::cantFail(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(generated.bytes)));
-  }
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    entries[i].run = checked(jit->lookup(plan.kernels[i].name)).toPtr<decltype(ir::Entry::run)>();
-  }
+  for (const std::string& object : *objects)
+    llvm::cantFail(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
+  std::vector<ir::KernelFunction> entries(plan.kernels.size());
+  for (const int number : kernels)
+    entries[number] = checked(jit->lookup(plan.kernels[number].name)).toPtr<ir::KernelFunction>();
+  for (std::size_t i = 0; i < entries.size(); ++i) entries[i] = entries[plan.kernels[i].code];
   return std::make_shared<ir::Compiled>(
       ir::Compiled{std::move(plan), std::move(entries), work_bytes(target), jit});
 }
 
 std::string llvm_text(const ir::Plan& plan, const Target& target) {
-  return generate(plan, target, Form::Llvm).bytes;
+  return generate(plan, target, Form::Llvm, {distinct_kernels(plan)});
 }
 
 std::string assembly_text(const ir::Plan& plan, const Target& target) {
-  return generate(plan, target, Form::Assembly).bytes;
+  return generate(plan, target, Form::Assembly, {distinct_kernels(plan)});
 }
 
 std::vector<KernelCode> kernel_code(const ir::Plan& plan, const Target& target) {
   std::vector<KernelCode> code(plan.kernels.size() + 1);
   const auto fill = [&](Form form, std::string KernelCode::* text) {
-    for (std::size_t i = 0; i < code.size(); ++i)
-      code[i].*text = generate(plan, target, form, i, code.size()).bytes;
+    for (int i = 0; i < plan.kernels.size(); ++i) {
+      const int like = plan.kernels[i].code;
+      code[i].*text = like < i ? code[like].*text : generate(plan, target, form, {{i}, false});
+    }
+    code.back().*text = generate(plan, target, form, {});
   };
   auto assembly = std::async(std::launch::async, fill, Form::Assembly, &KernelCode::assembly);
   fill(Form::Llvm, &KernelCode::llvm);

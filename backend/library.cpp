@@ -46,12 +46,11 @@ std::string write(const std::string& path, const std::string& bytes) {
 }  // namespace
 
 Object compile_ahead(const ir::Plan& plan, const Target& target, const std::string& prefix) {
-  Generated generated = generate(plan, target, Form::Object, 0, 1, prefix);
-  Object object{.bytes = std::move(generated.bytes), .work_bytes = work_bytes(target)};
-  for (const auto& [kernel, grid] : generated.grids) {
-    object.kernels.push_back(prefix + plan.kernels[kernel].name);
-    object.grids.push_back(grid);
-  }
+  Object object{
+      .bytes = generate(plan, target, Form::Object, {distinct_kernels(plan), true, prefix}),
+      .work_bytes = work_bytes(target)};
+  for (const ir::Kernel& kernel : plan.kernels)
+    object.kernels.push_back(prefix + plan.kernels[kernel.code].name);
   return object;
 }
 

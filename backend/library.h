@@ -14,8 +14,7 @@ namespace heed::backend {
 
 struct Object {
   std::string bytes;
-  std::vector<std::string> kernels;  // Their symbols, in the plan's order.
-  std::vector<ir::Grid> grids;
+  std::vector<std::string> kernels;  // The symbol of each, in the plan's order.
   std::int64_t work_bytes = 0;
 };
 

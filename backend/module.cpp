@@ -38,19 +38,45 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.run(module, modules);
 }
 
-ir::Grid generate_kernel(llvm::Module& module, const Target& target, const ir::Plan& plan,
-                         const ir::Kernel& kernel) {
+void generate_kernel(llvm::Module& module, const Target& target, const ir::Plan& plan,
+                     const ir::Kernel& kernel) {
+  using enum ir::Schedule::Kind;
   Code code(module, target, kernel.name, "pip");
   Emitter emitter(code, plan, kernel);
-  if (plan.graph[kernel.nests[0].items[0].value].is<ir::op::Distinct>()) return {};
-  if (kernel.region.kind == ir::Region::Kind::Product) {
-    generate_product(emitter);
-  } else if (plan.graph[kernel.nests[0].items[0].value].is<ir::op::Pack>()) {
-    generate_pack(emitter);
-  } else {
-    generate_rows(emitter);
+  switch (kernel.schedule.kind) {
+    case Rows:
+    case Scatter:
+      return generate_rows(emitter);
+    case RowGroups:
+      return generate_row_groups(emitter);
+    case Features:
+      return generate_features(emitter);
+    case Product:
+    case ProductRows:
+      return generate_product(emitter);
+    case OuterProduct:
+      return generate_outer_product(emitter);
+    case Pack:
+      return generate_pack(emitter);
+    case Distinct:
+      return;
   }
-  return emitter.grid();
+}
+
+// The elements that the plan's products multiply.
+std::set<ir::Element> multiplied(const ir::Plan& plan, const Target& target) {
+  std::set<ir::Element> elements;
+  for (const ir::Kernel& kernel : plan.kernels) {
+    if (!kernel.schedule.multiplies()) continue;
+    const ir::Node& packed = plan.graph[plan.graph[kernel.first()].operands[1]];
+    if (!packed.stored)
+      throw UserError("this program was optimised for a GPU, whose code is --emit ptx");
+    if (kernel.schedule.panel != target.tile(packed.type.element).panel)
+      throw UserError(
+          "this plan's schedules are for another processor; add --pass plan to choose them again");
+    elements.insert(packed.type.element);
+  }
+  return elements;
 }
 
 }  // namespace
@@ -82,34 +108,32 @@ std::string emit(llvm::Module& module, llvm::TargetMachine& machine, Form form) 
   return bytes.str().str();
 }
 
-Generated generate(const ir::Plan& plan, const Target& target, Form form, std::size_t share,
-                   std::size_t shares, const std::string& prefix) {
+std::vector<int> distinct_kernels(const ir::Plan& plan) {
+  std::vector<int> kernels;
+  for (int number = 0; number < plan.kernels.size(); ++number) {
+    if (plan.kernels[number].code == number) kernels.push_back(number);
+  }
+  return kernels;
+}
+
+std::string generate(const ir::Plan& plan, const Target& target, Form form,
+                     const Contents& contents) {
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
   llvm::LLVMContext context;
   context.setDiscardValueNames(form == Form::Object);
   const std::unique_ptr<llvm::Module> module = make_module(context, *machine);
 
-  if (std::ranges::any_of(plan.graph.nodes, [](const ir::Node& node) {
-        return node.is<ir::op::Pack>() && !node.stored;
-      }))
-    throw UserError("this program was optimised for a GPU, whose code is --emit ptx");
-  Generated generated;
-  for (std::size_t i = share; i < plan.kernels.size(); i += shares) {
-    generated.grids.emplace_back(i, generate_kernel(*module, target, plan, plan.kernels[i]));
-  }
-  std::set<ir::Element> multiplied;
-  for (const ir::Node& node : plan.graph.nodes) {
-    if (share + 1 == shares && node.is<ir::op::Pack>() &&
-        multiplied.insert(node.type.element).second) {
-      define_block(*module, target, node.type.element);
-    }
-  }
+  const std::set<ir::Element> elements = multiplied(plan, target);
 
-  for (llvm::Function& function : *module) {
-    if (!function.isIntrinsic()) function.setName(prefix + function.getName().str());
+  for (const int kernel : contents.kernels)
+    generate_kernel(*module, target, plan, plan.kernels[kernel]);
+  for (const ir::Element element : elements) {
+    if (contents.tiles) define_block(*module, target, element);
   }
-  generated.bytes = emit(*module, *machine, form);
-  return generated;
+  for (llvm::Function& function : *module) {
+    if (!function.isIntrinsic()) function.setName(contents.prefix + function.getName().str());
+  }
+  return emit(*module, *machine, form);
 }
 
 }  // namespace heed::backend

@@ -19,15 +19,19 @@ namespace heed::backend {
 
 enum class Form : std::uint8_t { Llvm, Assembly, Object };
 
-struct Generated {
-  std::string bytes;
-  std::vector<std::pair<std::size_t, ir::Grid>> grids;  // By kernel.
+// The kernels that have code of their own, which all the others share.
+std::vector<int> distinct_kernels(const ir::Plan& plan);
+
+// What one module holds. Several may be generated at the same time, and linked together.
+struct Contents {
+  std::vector<int> kernels;
+  bool tiles = true;   // The functions that all products call.
+  std::string prefix;  // Of every function's name.
 };
 
-// Share number `share` of `shares`, which may be generated at the same time and linked together.
-// Its functions' names start with `prefix`.
-Generated generate(const ir::Plan& plan, const Target& target, Form form, std::size_t share = 0,
-                   std::size_t shares = 1, const std::string& prefix = "");
+// Throws UserError if the plan was made for another target.
+std::string generate(const ir::Plan& plan, const Target& target, Form form,
+                     const Contents& contents);
 
 std::unique_ptr<llvm::Module> make_module(llvm::LLVMContext& context,
                                           const llvm::TargetMachine& machine);

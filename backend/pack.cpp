@@ -10,14 +10,12 @@ namespace {
 
 using namespace ir;
 
-constexpr std::int64_t kWordsPerTask = 16;
-
 class PackGenerator {
  public:
   explicit PackGenerator(Emitter& emitter)
       : e_(emitter),
         code_(emitter.code()),
-        value_(emitter.kernel().nests[0].items[0].value),
+        value_(emitter.kernel().first()),
         node_(emitter.graph()[value_]),
         element_(node_.type.element),
         lanes_(code_.target().lanes) {}
@@ -25,18 +23,15 @@ class PackGenerator {
   // The source's columns are already neighbours.
   void copy() {
     const Rows rows = node_.type.rows;
-    const std::int64_t block = kWordsPerTask * per_word(element_);
-    e_.set_grid(rows.empty() ? Grid{.columns = ir::ceil_div(node_.type.shape[0], block)}
-                             : Grid{.rows = rows, .block = block, .unit = block});
+    const std::int64_t own = ir::ceil_div(e_.schedule().height, per_word(element_));
     const Int words = ceil_div(rows.empty() ? code_.integer(node_.type.shape[0]) : e_.point_count(),
                                per_word(element_));
-    code_.repeat(
-        e_.task() * kWordsPerTask, min((e_.task() + 1) * kWordsPerTask, words), 1, [&](Int word) {
-          const WordReader reader(e_, node_.operands[0], element_, word);
-          e_.for_vectors(node_.type.shape.back(), lanes_, std::nullopt, [&](Int column, int count) {
-            code_.store(address(words, word, column), reader.read(column, count), value_);
-          });
-        });
+    code_.repeat(e_.task() * own, min((e_.task() + 1) * own, words), 1, [&](Int word) {
+      const WordReader reader(e_, node_.operands[0], element_, word);
+      e_.for_vectors(node_.type.shape.back(), lanes_, std::nullopt, [&](Int column, int count) {
+        code_.store(address(words, word, column), reader.read(column, count), value_);
+      });
+    });
   }
 
   // The source is [column][word]. Each task turns one vector's worth of columns.
@@ -63,13 +58,11 @@ class PackGenerator {
         code_.store(address(words, k / per_word(element_) + i, first), square[i], value_);
       }
     });
-    e_.set_grid({.columns = ir::ceil_div(columns, lanes_)});
   }
 
  private:
   Int address(Int words, Int word, Int column) {
-    const std::int64_t panel = Tiling(code_.target(), element_).columns;
-    return e_.base_address(value_) + ((column / panel * words + word) * panel + column % panel) * 4;
+    return e_.base_address(value_) + packed_offset(e_.schedule().panel, words, word, column);
   }
 
   Emitter& e_;
@@ -112,7 +105,7 @@ Lanes WordReader::read(Int first_column, int count) const {
 }
 
 void generate_pack(Emitter& emitter) {
-  const Node& node = emitter.graph()[emitter.kernel().nests[0].items[0].value];
+  const Node& node = emitter.graph()[emitter.kernel().first()];
   PackGenerator generator(emitter);
   return node.as<op::Pack>()->axis == 0 ? generator.copy() : generator.turn();
 }

@@ -3,7 +3,6 @@
 // follow, a task makes whole rows, and takes each through them.
 #include <algorithm>
 #include <cstddef>
-#include <numeric>
 #include <span>
 
 #include "backend/generators.h"
@@ -31,19 +30,13 @@ class ProductGenerator {
   // x<rows>[K] times a weight.
   void apply_weight() {
     const std::vector<LoopNest>& nests = e_.kernel().nests;
-    const bool whole_rows = nests.size() > 1;
-    // One step of a loop has few rows, so its tasks are single panels.
-    const std::int64_t groups = column_groups(e_.kernel().bound.empty() ? 2 : columns_);
-    e_.set_grid({.rows = e_.kernel().region.rows,
-                 .block = whole_rows ? kWholeRows : Tiling::kBlockRows,
-                 .unit = tiling_.amx ? Tiling::kAmxSide : 2,
-                 .enough = enough_rows(),
-                 .columns = whole_rows ? 1 : groups});
+    const bool whole_rows = e_.schedule().kind == Schedule::Kind::ProductRows;
+    const std::int64_t groups = e_.schedule().groups;
     const Range own = e_.own_points();
     const Int rows = own.end - own.begin;
     const auto for_own_rows = [&](const std::function<void(Int, const Point&)>& body) {
       code_.repeat(code_.integer(0), rows, 1, [&](Int row) {
-        e_.set_whole_row(row);
+        e_.set_own_point(row);
         body(row, e_.point(own.begin + row));
       });
     };
@@ -69,12 +62,9 @@ class ProductGenerator {
   void sum_rows() {
     const std::int64_t height = node_.type.shape[0];
     const int lanes = code_.target().lanes;
-    const std::int64_t block = block_rows(height);
-    const std::int64_t fewest = column_groups(1);
-    e_.set_grid({.rows = node_.as<op::Dot>()->over,
-                 .columns = ir::ceil_div(height, block) * fewest,
-                 .most_parts = ir::ceil_div(columns_, tiling_.columns) / fewest});
-    const Int groups = code_.load_integer(code_.parameter(0) + offsetof(Frame, parts), 64) * fewest;
+    const std::int64_t block = e_.schedule().height;
+    const Int groups =
+        code_.load_integer(code_.parameter(0) + offsetof(Frame, parts), 64) * e_.schedule().groups;
     choose_columns(e_.task() % groups, groups);
     const Int first = e_.task() / groups * block;
     const Int rows = min(code_.integer(height) - first, block);
@@ -100,30 +90,6 @@ class ProductGenerator {
   }
 
  private:
-  // A thread with rows of its own reads all of the weight, which must then be small or well used.
-  // AMX waits for memory even at 64 rows, so in a loop over such a batch threads split the columns.
-  std::int64_t enough_rows() const {
-    const bool small = e_.buffer(right_).row_bytes <= 256 << 10;
-    if (tiling_.amx) return small ? Tiling::kAmxSide : 3 * Tiling::kAmxSide;
-    return small ? 8 : 28;
-  }
-
-  // Of a weight's gradient: a multiple of both the tile and the vector, and few enough to give
-  // every thread a task. With AMX, 16 blocks were as fast as 4 on one core of Sapphire Rapids.
-  std::int64_t block_rows(std::int64_t height) const {
-    const std::int64_t unit =
-        tiling_.amx ? 2 * Tiling::kAmxSide : std::lcm(Tiling::kRows, code_.target().lanes);
-    return std::min(round_up(ir::ceil_div(height, tiling_.amx ? 16 : 12), unit),
-                    Tiling::kBlockRows);
-  }
-
-  // At least `wanted`, if there are enough columns.
-  std::int64_t column_groups(std::int64_t wanted) const {
-    return std::max(std::min(wanted, columns_ / kPackedColumns +
-                                         (columns_ % kPackedColumns > kPackedColumns / 2 ? 1 : 0)),
-                    ir::ceil_div(columns_, tiling_.block_columns));
-  }
-
   void choose_columns(Int group, IntOrConstant groups) {
     const auto edge = [&](Int at) {
       return at * ir::ceil_div(columns_, tiling_.columns) / groups * tiling_.columns;
@@ -203,9 +169,7 @@ class ProductGenerator {
 
 }  // namespace
 
-void generate_product(Emitter& emitter) {
-  ProductGenerator generator(emitter);
-  return emitter.kernel().region.rows.empty() ? generator.sum_rows() : generator.apply_weight();
-}
+void generate_product(Emitter& emitter) { ProductGenerator(emitter).apply_weight(); }
+void generate_outer_product(Emitter& emitter) { ProductGenerator(emitter).sum_rows(); }
 
 }  // namespace heed::backend

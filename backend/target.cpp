@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "backend/machine.h"
+#include "backend/tile.h"
 #include "ir/amx_grant.h"
 #include "ir/error.h"
 
@@ -60,7 +61,8 @@ std::string safe_features(const std::map<std::string, bool>& reported) {
 
 Target find_target(const std::string& cpu) {
   const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
-  Target target{.cpu = cpu};
+  Target target;
+  target.cpu = cpu;
   if (cpu.empty() || cpu == "native") {
     target.cpu = llvm::sys::getHostCPUName();
     std::map<std::string, bool> reported;
@@ -90,6 +92,7 @@ Target find_target(const std::string& cpu) {
     if (!host.lookup(name)) target.missing += (target.missing.empty() ? "" : ", ") + name;
   }
   if (target.amx) target.instructions.emplace_back(ir::kAmxGrant);
+  describe_tiles(target);
   return target;
 }
 
@@ -100,6 +103,7 @@ Target without_amx(Target target) {
   std::erase_if(target.instructions, [](const std::string& name) {
     return name.starts_with("amx") || name == ir::kAmxGrant;
   });
+  describe_tiles(target);
   return target;
 }
 

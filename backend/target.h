@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "ir/target.h"
+
 namespace heed::backend {
 
-struct Target {
+struct Target : ir::TargetInfo {
   std::string cpu;
   std::string features;
-  int lanes = 4;  // Floats in a vector register.
   int registers = 16;
   bool fma = false;
-  bool native_bf16 = false;
   bool native_int8 = false;
   bool amx = false;     // Tiles of bf16 and of bytes.
   std::string missing;  // The features that the host lacks; such code can be printed but not run.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "backend/amx.h"
 
@@ -72,6 +73,25 @@ Tiling::Tiling(const Target& target, Element element)
       left_offset(kBlockRows * sum_stride),
       row_list_offset(left_offset + kMaxDepth * kLeftStride),
       staging_offset(row_list_offset + kBlockRows * 8) {}
+
+void describe_tiles(Target& target) {
+  const auto describe = [&](Element element) -> ir::ProductTile {
+    const Tiling tiling(target, element);
+    constexpr std::int64_t kSide = Tiling::kAmxSide;
+    // AMX waits for memory even at 64 rows. On one core of Sapphire Rapids, a gradient in 16 blocks
+    // was as fast as in 4.
+    return {.panel = tiling.columns,
+            .block_rows = Tiling::kBlockRows,
+            .block_columns = tiling.block_columns,
+            .row_multiple = tiling.amx ? kSide : 2,
+            .gradient_row_multiple = tiling.amx ? 2 * kSide : std::lcm(Tiling::kRows, target.lanes),
+            .gradient_blocks = tiling.amx ? 16 : 12,
+            .rows_from_cache = tiling.amx ? kSide : 8,
+            .rows_from_memory = tiling.amx ? 3 * kSide : 28};
+  };
+  target.f32_tile = describe(Element::F32);
+  target.narrow_tile = describe(Element::BF16);
+}
 
 std::int64_t work_bytes(const Target& target) {
   const Tiling widest(target, Element::BF16);

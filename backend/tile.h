@@ -41,6 +41,14 @@ struct Tiling {
   std::int64_t staging_offset;
 };
 
+// Sets the target's ir::ProductTile for each element, from its instructions.
+void describe_tiles(Target& target);
+
+// Where, in a packed operand of so many words, one word of one column lies. In bytes.
+inline Int packed_offset(std::int64_t panel, IntOrConstant words, Int word, Int column) {
+  return ((column / panel * words + word) * panel + column % panel) * 4;
+}
+
 // The scratch memory that a product of any element may use.
 std::int64_t work_bytes(const Target& target);
 

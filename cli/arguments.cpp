@@ -80,6 +80,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   app.get_formatter()->column_width(34);
   app.footer("`heed COMMAND --help` lists a command's flags, and gives an example.");
   Arguments arguments;
+  arguments.machine.announce = isatty(STDERR_FILENO) != 0;
   flags::Settings given;
   std::map<std::string, flags::Flags> tables;
   for (const Command& command : commands()) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/machine.h"
+#include "driver/compile.h"
 #include "toolkit/decode/predictor.h"
 #include "toolkit/inspect/costs.h"
 #include "toolkit/inspect/run.h"
@@ -36,10 +36,9 @@ struct Arguments {
   std::string name;                    // Of what `new`, `export` or `completion` makes.
   std::string start = "bahdanau_gru";  // What `new` copies.
   std::vector<std::string> folders;
-  runtime::Machine machine;
+  CompileOptions machine = runtime::usual_options();
   bool json = false;
   bool profile = false;
-  bool long_sequences = false;
   std::string out;
 
   std::optional<bool> colour;  // By default, if stdout is a terminal.
@@ -62,12 +61,6 @@ struct Arguments {
 
   bool coloured() const;
   runtime::Spec read_spec() const;
-  runtime::CompileOptions compile_options(
-      runtime::Precision usual = runtime::Precision::Auto) const {
-    runtime::CompileOptions options = machine.compile_options(usual);
-    options.long_sequences = long_sequences;
-    return options;
-  }
 };
 
 // Returns nothing if it has printed help or the version. Throws UserError.

@@ -50,7 +50,7 @@ void printing_flags(Flags& f, Arguments& a, bool from_spec) {
 void ir_flags(Flags& f, Arguments& a) {
   pipeline_flags(f, a, false);
   f.flag("--passes", a.ir.list, "List the passes");
-  f.flag("--long", a.long_sequences, "The program that training on long sequences runs");
+  f.flag("--long", a.machine.long_sequences, "The program that training on long sequences runs");
   printing_flags(f, a, true);
 }
 

@@ -4,6 +4,7 @@
 #include "backend/target.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "passes/cost_model.h"
 #include "toolkit/data/text/unicode.h"
 #include "toolkit/inspect/remarks.h"
 #include "toolkit/inspect/show/colour.h"
@@ -72,11 +73,11 @@ int explain(const Arguments& arguments) {
   if (arguments.workload.beam > 1 && options.mode != frontend::Mode::Predict)
     throw UserError("--beam goes with --mode decode");
   const frontend::Model model = with_warnings(arguments.read_spec().check());
-  runtime::CompileOptions how = arguments.compile_options();
+  CompileOptions how = arguments.machine;
   const auto lengths = arguments.workload.shape(model.graph(options.mode)).lengths;
   how.long_sequences =
       options.mode == frontend::Mode::Train && std::ranges::any_of(lengths, [](const auto& each) {
-        return each[0] >= runtime::kLongSequence;
+        return passes::cost::recomputes_attention(each[0]);
       });
   const runtime::Stages stages =
       runtime::compile_stages(model, options.mode, how, options.disabled);
@@ -105,7 +106,7 @@ int explain(const Arguments& arguments) {
              !backend::find_target(arguments.machine.cpu).missing.empty()) {
     note("this batch is not run, since it does not suit this machine's memory or processor");
   } else if (!arguments.no_run) {
-    runtime::Engine engine(arguments.machine.threads, arguments.compile_options());
+    runtime::Engine engine(arguments.machine);
     runtime::measure(plan, model.interface(), engine, costs);
   }
   result(out + "\n" + summary(costs, model.interface(), plan.graph) + "\n");

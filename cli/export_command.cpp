@@ -12,9 +12,10 @@ namespace heed::cli {
 int export_model(const Arguments& arguments) {
   std::vector<std::string> cpus = text::split(arguments.machine.cpu, ',');
   std::erase(cpus, "");
+  const runtime::CompileNotice notice(arguments.machine);
   const exported::Exported made =
       exported::export_model({arguments.folders[0], arguments.out, arguments.name,
-                              arguments.compile_options().precision, cpus});
+                              arguments.machine.precision.value_or(Precision::Auto), cpus});
   for (const io::Path& path : {made.library, made.header, made.dependencies})
     result(show::printable(path.string()));
   if (made.replaced) note("these replace an earlier export; --name would have kept both");

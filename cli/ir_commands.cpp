@@ -19,7 +19,7 @@ using Rows = std::vector<std::vector<std::string>>;
 void deliver(const Stages& stages, const Arguments& arguments, const frontend::Model* model) {
   const Emit emit = arguments.ir.emit;
   const auto start = std::chrono::steady_clock::now();
-  std::string text = show::listing(stages, arguments.ir, arguments.machine.cpu, model);
+  std::string text = show::listing(stages, arguments.ir, arguments.machine, model);
   const std::chrono::duration<double> emitting = std::chrono::steady_clock::now() - start;
   if (arguments.out.empty()) {
     emit == Emit::Html || emit == Emit::Dot
@@ -54,7 +54,7 @@ int show_ir(const Arguments& arguments) {
   }
   if (arguments.spec.empty()) throw UserError("give a spec, or --passes");
   const frontend::Model model = with_warnings(arguments.read_spec().check());
-  deliver(show::stages_to_list(model, options, arguments.compile_options()), arguments, &model);
+  deliver(show::stages_to_list(model, options, arguments.machine), arguments, &model);
   return 0;
 }
 
@@ -67,11 +67,11 @@ int opt(const Arguments& arguments) {
   } catch (const UserError& error) {
     throw UserError(show::printable(arguments.spec + ": " + error.what()));
   }
-  runtime::CompileOptions how = arguments.compile_options(runtime::Precision::F32);
+  CompileOptions how = arguments.machine.with_usual(Precision::F32);
   how.gradients = std::ranges::count(options.passes, "differentiate") != 0;
   how.long_sequences = std::ranges::count(options.passes, "recompute") != 0;
   how.beams = options.mode == frontend::Mode::Predict;
-  const passes::Options settings = runtime::pass_options(show::for_listing(options, how));
+  const CompileOptions settings = runtime::resolved(show::for_listing(options, how));
   for (const std::string& name : options.passes) runtime::run_stage(stages, name, settings);
   if (options.needs_plan() && !stages.back().planned())
     runtime::run_stage(stages, runtime::kLastStage, settings);

@@ -73,8 +73,7 @@ Strings plotted(const runtime::Run& run, const Arguments& arguments) {
 }
 
 runtime::Translator load(const Arguments& arguments) {
-  return {arguments.folders, arguments.machine.threads, arguments.compile_options(),
-          arguments.profile};
+  return {arguments.folders, arguments.machine, arguments.profile};
 }
 
 // With several, each is followed by its score, and tabs separate them all.
@@ -259,7 +258,7 @@ int report(const Arguments& arguments) {
   if (beside.empty() || beside.filename() == "." || beside.filename() == "..")
     beside = std::filesystem::canonical(folder);
   const io::Path path = arguments.out.empty() ? beside.string() + "-report.html" : arguments.out;
-  runtime::Engine engine(arguments.machine.threads, arguments.compile_options());
+  runtime::Engine engine(arguments.machine);
   if (io::Path(path).extension() != ".html") throw UserError("a report's file must end in .html");
   io::write_file(path, show::report_page(folder, arguments.test, arguments.samples, engine, warn));
   result(show::printable(path.string()));

@@ -61,8 +61,7 @@ int run(const Arguments& arguments) {
   if (options.weights.empty() && !loaded.parameters.empty()) {
     note("no --weights, so the parameters have their initial values");
   }
-  runtime::Engine engine(arguments.machine.threads,
-                         arguments.compile_options(runtime::Precision::F32));
+  runtime::Engine engine(arguments.machine.with_usual(Precision::F32));
   const runtime::Arrays outputs = runtime::run_once(loaded, options, engine);
   if (arguments.out.empty()) {
     for (const auto& [name, array] : outputs) print(name, array);
@@ -75,8 +74,7 @@ int run(const Arguments& arguments) {
 int gradcheck(const Arguments& arguments) {
   const runtime::Spec spec = arguments.read_spec();
   with_warnings(spec.check());
-  runtime::Engine engine(arguments.machine.threads,
-                         arguments.compile_options(runtime::Precision::F32));
+  runtime::Engine engine(arguments.machine.with_usual(Precision::F32));
   const runtime::CheckReport report = runtime::gradcheck(spec, arguments.run, engine);
   std::vector<std::string> sizes;
   for (const auto& [name, size] : report.axes) sizes.push_back(fmt::format("{}={}", name, size));

@@ -131,8 +131,9 @@ int train(const Arguments& arguments) {
           }};
   runtime::Cluster& cluster = *arguments.cluster;
   cluster.require_same("their spec", arguments.spec);
-  const int threads = runtime::share_cores(cluster, arguments.machine.threads, note);
-  runtime::Engine engine(threads, arguments.compile_options(), arguments.profile);
+  CompileOptions machine = arguments.machine;
+  machine.threads = runtime::share_cores(cluster, machine.threads, note);
+  runtime::Engine engine(machine, arguments.profile);
   const runtime::Spec spec = cluster.leads()
                                  ? arguments.read_spec()
                                  : runtime::Spec{{}, {.overrides = arguments.overrides}};

@@ -1,14 +1,12 @@
-// Joins the passes to the back end: a front-end graph in, native code out.
+// Joins the passes to a back end: a front-end graph in, native code out.
 #pragma once
 
-#include <cstdint>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
+#include <thread>
 
-#include "ir/graph.h"
-#include "passes/pipeline.h"
+#include "backend/target.h"
+#include "ir/plan.h"
+#include "passes/options.h"
 
 namespace heed::ir {
 struct Compiled;
@@ -20,35 +18,29 @@ namespace cuda {
 class Device;
 }
 
-enum class Precision : std::uint8_t { Auto, F32, BF16, Int8 };
+// What every interface starts from: all the cores, and the user's object cache.
+CompileOptions usual_options();
 
-// From this length on, attention's weights take more memory in training than all else.
-inline constexpr std::int64_t kLongSequence = 400;
+// The options with their target filled in. Throws UserError for those that do not go together.
+CompileOptions resolved(CompileOptions options);
 
-struct CompileOptions {
-  bool gradients = false;
-  bool input_gradients = false;
-  bool seeded = false;          // See passes::Options.
-  bool beams = false;           // The same.
-  bool long_sequences = false;  // The same.
-  bool in_place = false;        // Inputs and outputs with rows are bound, not viewed.
-  Precision precision = Precision::Auto;
-  std::string cpu;    // Empty for the host.
-  std::string cache;  // A folder for object code, such as default_cache_folder(); empty for none.
-  std::optional<int> gpu;  // The number of the one to run on, in place of the processor.
-  bool check_gpu = true;   // See check_against_processor.
-  // Outputs which that leaves out: rankings, in which rounding may swap near ties.
-  std::vector<std::string> unchecked;
-};
-
-std::string default_cache_folder();
-
+// The processor that the options name, less what this process may not use of it.
+backend::Target find_target(const CompileOptions& options);
 // Null for the processor. Throws UserError if there is no such GPU.
 const cuda::Device* find_device(const CompileOptions& options);
 
-// Resolves Precision::Auto for the device.
-passes::Options pass_options(const CompileOptions& options);
+// Runs all the passes, and the planner.
+ir::Plan make_plan(const ir::Graph& graph, const CompileOptions& options);
 
 std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options);
+
+// Says that Heed is compiling, if the options ask for that and this lives for over a second.
+class CompileNotice {
+ public:
+  explicit CompileNotice(const CompileOptions& options);
+
+ private:
+  std::jthread timer_;
+};
 
 }  // namespace heed::runtime

@@ -1,6 +1,5 @@
 #include "driver/compile_gpu.h"
 
-#include "passes/plan.h"
 #include "runtime/cuda/loaded.h"
 
 namespace heed::runtime {
@@ -12,12 +11,10 @@ backend::cuda::Gpu describe(const cuda::Device& device) {
 std::shared_ptr<const ir::Compiled> compile_for_gpu(const ir::Graph& graph,
                                                     const CompileOptions& options,
                                                     const backend::cuda::Gpu& gpu) {
-  const auto compiled = std::make_shared<ir::Compiled>(ir::Compiled{
-      passes::make_plan(passes::optimise(graph, pass_options(options)), options.in_place)});
+  const auto compiled = std::make_shared<ir::Compiled>(ir::Compiled{make_plan(graph, options)});
   compiled->device = std::make_shared<cuda::LoadedProgram>(
       *find_device(options),
-      backend::cuda::generate(compiled->plan, gpu,
-                              {available_cores(), options.gradients, options.cache}));
+      backend::cuda::generate(compiled->plan, gpu, {available_cores(), options.cache}));
   return compiled;
 }
 

@@ -16,8 +16,10 @@ namespace heed::runtime {
 
 class Engine {
  public:
-  Engine(int threads, CompileOptions options, bool profile = false, ThreadPool::Lender lender = {})
-      : pool_(threads, std::move(lender)), options_(std::move(options)), profile_(profile) {}
+  explicit Engine(CompileOptions options, bool profile = false, ThreadPool::Lender lender = {})
+      : pool_(options.threads, std::move(lender)),
+        options_(std::move(options)),
+        profile_(profile) {}
 
   ThreadPool& pool() { return pool_; }
   const CompileOptions& options() const { return options_; }

@@ -10,6 +10,7 @@
 #include "driver/program.h"
 #include "ir/builder.h"
 #include "ir/compiled.h"
+#include "passes/cost_model.h"
 #include "toolkit/decode/network.h"
 
 namespace heed::runtime {
@@ -104,7 +105,7 @@ const std::shared_ptr<Program>& Function::program(Request request, const BatchSh
   const bool gradients = !request.differentiated.empty();
   const bool long_sequences =
       gradients && std::ranges::any_of(batch.lengths, [](const auto& lengths) {
-        return std::ranges::max(lengths) >= kLongSequence;
+        return passes::cost::recomputes_attention(std::ranges::max(lengths));
       });
   if (request.outputs.empty()) request.outputs = usual_outputs_;
   const std::pair key(request, long_sequences);
@@ -117,10 +118,10 @@ const std::shared_ptr<Program>& Function::program(Request request, const BatchSh
   require_known(request.differentiated, known, "parameter or float input");
   CompileOptions options = engine_.options();
   options.gradients = options.input_gradients = gradients;
-  options.seeded = request.deferred;
+  options.cotangents = request.deferred;
   options.long_sequences = long_sequences;
   options.in_place = true;
-  options.precision = request.precision.value_or(options.precision);
+  options.precision = request.precision ? request.precision : options.precision;
   auto made = std::make_shared<Program>(model_, compile(requested_graph(model_, request), options),
                                         engine_.pool());
   return programs_[key] = std::move(made);

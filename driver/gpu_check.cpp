@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "backend/cache.h"
+#include "ir/compiled.h"
 #include "runtime/cuda/device.h"
 #include "runtime/executable.h"
 #include "runtime/random.h"
@@ -99,16 +100,15 @@ void check_against_processor(const std::shared_ptr<const Compiled>& compiled, co
                              const CompileOptions& options) {
   const cuda::Device& device = *find_device(options);
   const backend::ObjectCache verdict(
-      options.cache, compiled->plan,
-      {.cpu = "checked on " + device.name,
-       .features = fmt::format("{} {} {}", device.multiprocessors, device.driver_version,
-                               options.gradients && cuda::blas() != nullptr)});
+      options.cache, print(compiled->plan),
+      fmt::format("checked on {} {} {} {}", device.name, device.multiprocessors,
+                  device.driver_version, options.gradients && cuda::blas() != nullptr));
   if (verdict.load()) return;
 
-  const bool exact = pass_options(options).operands == Element::F32;
+  const bool exact = resolved(options).operands() == Element::F32;
   CompileOptions for_host = options;
   for_host.gpu.reset();
-  for_host.cpu.clear();
+  for_host.announce = false;
   for_host.precision = exact ? Precision::F32 : Precision::BF16;
   const std::shared_ptr<const Compiled> reference = compile(graph, for_host);
   ThreadPool pool(available_cores());

@@ -1,13 +1,13 @@
 // What a back end hands to the runtime: a plan, and an entry point for each of its kernels.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "ir/operands.h"
 #include "ir/plan.h"
 
 namespace heed::ir {
@@ -28,6 +28,7 @@ struct Frame {
   std::array<Groups, kMaxIndices> groups{};
   // By example, beam and step: the beam whose rows hold this one's values of that step.
   const std::int32_t* ancestors = nullptr;
+  const Operand* operands = nullptr;  // Of the kernel that is running.
   // By value: a buffer's address or, for scratch, its offset.
   const std::uintptr_t* buffers = nullptr;
   // By value, for the caller's arrays that have rows: the bytes between rows, by index.
@@ -43,32 +44,7 @@ struct Frame {
   std::int64_t* fault = nullptr;
 };
 
-// Kernels never see padding: the runtime lists the real points of `rows`, and cuts the list into
-// blocks. There are `columns` tasks for each block.
-struct Grid {
-  Rows rows;
-  bool by_example = false;  // Listed with the batch outermost, not in memory order.
-  std::int64_t block = 0;   // The most points in a block; 0 for a single block.
-  std::int64_t unit = 1;    // All blocks but the last are a multiple of this.
-  // With this many points for each, threads split the points and not the columns. They then keep
-  // the same rows from kernel to kernel, and little passes between their caches.
-  std::int64_t enough = 1;
-  std::int64_t columns = 1;
-  // With a single block: the most tasks that a column may become, so that no thread is idle.
-  std::int64_t most_parts = 1;
-
-  std::vector<IndexId> order() const {
-    std::vector<IndexId> indices = rows.list();
-    if (by_example) std::ranges::sort(indices);
-    return indices;
-  }
-};
-
-// The runtime itself runs the kernel of an op::Distinct, whose entry does nothing.
-struct Entry {
-  void (*run)(const Frame*, std::int64_t task, std::byte* scratch) = nullptr;
-  Grid grid;
-};
+using KernelFunction = void (*)(const Frame*, std::int64_t task, std::byte* scratch);
 
 // Code that has been loaded onto a device other than the processor.
 struct DeviceCode {
@@ -77,8 +53,8 @@ struct DeviceCode {
 
 struct Compiled {
   Plan plan;
-  std::vector<Entry> entries;
-  std::int64_t work_bytes = 0;  // The back end's own share of scratch, which comes first.
+  std::vector<KernelFunction> entries;  // By kernel; those with equal code have the same one.
+  std::int64_t work_bytes = 0;          // The back end's own share of scratch, which comes first.
   std::shared_ptr<void> code;
   std::shared_ptr<const DeviceCode> device;  // In place of the three above.
 };

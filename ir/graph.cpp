@@ -37,6 +37,18 @@ Rows Graph::with_parents(Rows rows) const {
   return rows;
 }
 
+std::vector<Region> Graph::scans() const {
+  std::vector<Region> scans = regions;
+  std::erase_if(scans, std::not_fn(&Region::is_scan));
+  return scans;
+}
+
+std::vector<bool> Graph::output_values() const {
+  std::vector<bool> is_output(nodes.size());
+  for (const Output& output : outputs) is_output[output.value] = true;
+  return is_output;
+}
+
 std::vector<std::vector<Value>> Graph::users() const {
   std::vector<std::vector<Value>> users(nodes.size());
   for (Value value = 0; value < size(); ++value) {

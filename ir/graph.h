@@ -109,6 +109,10 @@ struct Graph {
   IndexId add_index(const std::string& name, int length, std::optional<IndexId> parent = {});
   // `rows` and the parents of its prefix indices.
   Rows with_parents(Rows rows) const;
+  // The regions that are scans, the outermost first.
+  std::vector<Region> scans() const;
+  // For each value, whether it is an output.
+  std::vector<bool> output_values() const;
   // For each value, the nodes that use it, once for each use.
   std::vector<std::vector<Value>> users() const;
   // For each value, whether it is such a node or depends on one.

@@ -28,6 +28,8 @@ struct Argument {
   enum class Kind : std::uint8_t {
     Field,         // Of ir::Frame, at the byte `which`.
     Buffer,        // The address of the value `which` or, for scratch, its offset.
+    Number,        // The value `which` itself, for reporting a fault.
+    Site,          // Of the op::Random `which`.
     Stride,        // Of the caller's array `which`, along `index`.
     Control,       // The address of a Control.
     Zeros,         // The address of kAlignment zeros.
@@ -76,13 +78,6 @@ struct LibraryProduct {
   bool right_is_transposed = false;  // It is [column][depth].
   Launch clear;
 };
-
-// Whether the product is large enough that a library's speed repays the loss of its epilogue.
-inline bool is_library_product(const Graph& graph, const Node& product) {
-  constexpr std::int64_t kLeastWeights = 1 << 19;
-  const Type& matrix = product.type.rows.empty() ? product.type : graph[product.operands[1]].type;
-  return element_count(matrix.shape) >= kLeastWeights;
-}
 
 struct Program {
   std::vector<std::string> modules;

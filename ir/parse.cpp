@@ -10,6 +10,7 @@
 
 #include "ir/elementwise.h"
 #include "ir/error.h"
+#include "ir/operands.h"
 #include "ir/placement.h"
 #include "ir/syntax.h"
 #include "ir/text.h"
@@ -83,6 +84,12 @@ class Parser {
     expect(key);
     number(value);
     if (value < 0 || value > kMaxElements) fail("the number is out of range");
+  }
+  void size(std::string_view key, std::int64_t& value, std::int64_t usual) {
+    value = usual;
+    if (!at(key)) return;
+    integer(key, value);
+    if (value == 0) fail("a size is at least 1");
   }
   void flag(std::string_view key, bool& set) { set = accept(key); }
   void index(std::string_view key, IndexId& index) {
@@ -300,7 +307,7 @@ class Parser {
     const auto space = position_in(syntax::kSpaceNames, word());
     if (!space) fail("expected external, prepared, arena or scratch");
     Buffer buffer{static_cast<Buffer::Space>(*space), kept.rows};
-    buffer.whole_rows = accept("whole_rows");
+    size("points", buffer.points, 1);
     if (accept("ring")) buffer.ring = rows();
     if (!plan_.buffers.emplace(owner, buffer).second) fail("a value has one buffer");
   }
@@ -322,13 +329,18 @@ class Parser {
     expect("@");
     Kernel kernel{.name = word(), .bound = bound};
     expect("{");
+    expect("schedule");
+    const auto kind = position_in(syntax::kScheduleNames, word());
+    if (!kind) fail("expected a schedule, such as rows or product");
+    kernel.schedule.kind = static_cast<Schedule::Kind>(*kind);
+    syntax::spell_schedule(kernel.schedule, *this);
     kernel.reads = values_after("reads");
     expect("nest");
     do kernel.nests.push_back(nest());
     while (accept("nest"));
     kernel.writes = values_after("writes");
     const auto region = std::ranges::find_if(graph_.regions, [&](const Region& each) {
-      return !each.is_scan() && each.contains(kernel.nests[0].items[0].value);
+      return !each.is_scan() && each.contains(kernel.first());
     });
     if (region == graph_.regions.end() || region->rows != parallel)
       fail("the graph has no such kernel over these rows");
@@ -367,6 +379,7 @@ class Parser {
       verify_against_graph(plan_);
       place_buffers(plan_);
       verify(plan_);
+      share_code(plan_);
     } catch (const InternalError& error) {
       throw UserError(fmt::format("the plan is not valid: {}", error.what()));
     }

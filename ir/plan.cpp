@@ -1,12 +1,10 @@
-// Prints a plan, and checks that it can run.
+// Prints a plan.
 #include "ir/plan.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
-#include "ir/error.h"
 #include "ir/syntax.h"
 #include "ir/text.h"
 
@@ -25,11 +23,10 @@ class PlanPrinter {
       Type kept = graph_[value].type;
       kept.rows = buffer.rows;
       line(0,
-           fmt::format("buffer %{} : {} {}{}", names_[value], print(graph_, kept),
+           fmt::format("buffer %{} : {} {}{}{}", names_[value], print(graph_, kept),
                        syntax::kSpaceNames[static_cast<std::size_t>(buffer.space)],
-                       buffer.whole_rows     ? " whole_rows"
-                       : buffer.ring.empty() ? ""
-                                             : " ring " + print(graph_, buffer.ring)),
+                       buffer.points > 1 ? fmt::format(" points {}", buffer.points) : "",
+                       buffer.ring.empty() ? "" : " ring " + print(graph_, buffer.ring)),
            value);
     }
     line(0, "");
@@ -70,6 +67,9 @@ class PlanPrinter {
     const Rows rows = kernel.region.rows;
     line(depth, fmt::format("parallel {}@{} {{", rows.empty() ? "" : print(graph_, rows) + " ",
                             kernel.name));
+    if (const Kernel& like = plan_.kernels[kernel.code]; &like != &kernel)
+      line(depth + 1, "# has the code of @" + like.name);
+    line(depth + 1, "schedule " + print(graph_, kernel.schedule));
     if (!kernel.reads.empty()) line(depth + 1, "reads " + list(kernel.reads));
     for (const LoopNest& nest : kernel.nests) {
       std::vector<std::string> items;
@@ -87,59 +87,6 @@ class PlanPrinter {
   const Graph& graph_;
   std::vector<std::string> names_;
   std::vector<TextLine> out_;
-};
-
-// Runs the plan in the abstract, each loop twice, tracking which buffers hold their value.
-class PlanVerifier {
- public:
-  explicit PlanVerifier(const Plan& plan) : plan_(plan) {
-    std::set<Value> placed;
-    for (const Value value : plan.placement) {
-      for (const Value below : plan.buffers.at(value).after) {
-        require(placed.contains(below), "buffers are placed out of order");
-        apart_.emplace(std::minmax(value, below));
-      }
-      placed.insert(value);
-      if (plan.graph[value].is_given()) intact_.insert(value);
-    }
-  }
-
-  void run() {
-    for (const auto* steps : {&plan_.prepare, &plan_.run}) walk(*steps, false);
-    for (const Output& output : plan_.graph.outputs)
-      require(intact_.contains(output.value), "an output is lost");
-  }
-
- private:
-  // On a loop's first pass, its carries read what is not yet written, and discard it.
-  void walk(const std::vector<Step>& steps, bool first_pass) {
-    for (const Step& step : steps) {
-      if (!step.body.empty()) {
-        walk(step.body, true);
-        if (!first_pass) walk(step.body, false);
-        continue;
-      }
-      const Kernel& kernel = plan_.kernels[step.kernel];
-      for (const Value written : kernel.writes) {
-        std::erase_if(intact_, [&](Value other) { return may_overlap(written, other); });
-        intact_.insert(written);
-      }
-      for (const Value read : kernel.reads) {
-        require(first_pass || intact_.contains(read),
-                "a kernel reads a buffer that is unwritten or overwritten");
-      }
-    }
-  }
-
-  bool may_overlap(Value a, Value b) const {
-    const auto space = plan_.buffers.at(a).space;
-    return a != b && space != Buffer::Space::External && space == plan_.buffers.at(b).space &&
-           !apart_.contains(std::minmax(a, b));
-  }
-
-  const Plan& plan_;
-  std::set<std::pair<Value, Value>> apart_;
-  std::set<Value> intact_;
 };
 
 }  // namespace
@@ -164,7 +111,5 @@ std::vector<int> kernels_of(const Step& step) {
 std::vector<TextLine> text_lines(const Plan& plan) { return PlanPrinter(plan).run(); }
 
 std::string print(const Plan& plan) { return print(text_lines(plan)); }
-
-void verify(const Plan& plan) { PlanVerifier(plan).run(); }
 
 }  // namespace heed::ir

@@ -1,6 +1,5 @@
 // The loop IR: a plan for running a fused graph. It gives buffers, sequential loops, and parallel
-// kernels with their reads and writes. What a kernel computes stays in the graph, and how it is
-// tiled is left to the back end.
+// kernels with their schedules, reads and writes. What a kernel computes stays in the graph.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +8,9 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/schedule.h"
 
 namespace heed::ir {
-
-// The columns of a packed matrix are padded to this, a multiple of every back end's panel width.
-inline constexpr std::int64_t kPackedColumns = 64;
-
-// The most rows that a kernel takes through each loop nest together, as a product that is followed
-// by more loop nests does.
-inline constexpr std::int64_t kWholeRows = 48;
 
 // One row of features for each point of `rows`, in the order of Rows::list. Rows beyond an
 // example's length are never written, and nothing may depend on what they hold.
@@ -32,12 +25,12 @@ struct Buffer {
   Rows rows;  // The value's rows, less those of which only the current position is kept.
   Rows ring;  // Those of `rows` of which only two positions are kept, by parity.
   std::int64_t row_bytes = 0;
-  bool whole_rows = false;  // Scratch for kWholeRows rows at once.
-  // The buffers of its space that it is placed after, since they are live at the same time.
+  std::int64_t points = 1;  // Scratch may hold this many of a task's points at once.
+  // It lies above these buffers of its space, which are live at the same time as it is.
   std::vector<Value> after;
 };
 
-// One loop nest over features. It holds a single reduction, or elementwise values of one shape,
+// Loops over features. They compute a single reduction, or elementwise values of one shape,
 // each of which the later ones can take from a register.
 struct LoopNest {
   struct Item {
@@ -54,6 +47,12 @@ struct Kernel {
   std::vector<LoopNest> nests;
   std::vector<Value> reads;
   std::vector<Value> writes;
+  Schedule schedule;
+  // These two follow from the rest: see ir/operands.h.
+  std::vector<Value> operands;
+  int code = 0;  // The first kernel of the plan that has the same code as this one.
+
+  Value first() const { return nests[0].items[0].value; }
 };
 
 // A kernel or, if it has a body, a sequential loop.
@@ -93,9 +92,5 @@ bool reads_other_rows(const Graph& graph, const Kernel& kernel);
 std::vector<int> kernels_of(const Step& step);
 
 std::string print(const Plan& plan);
-
-// Throws InternalError if a kernel reads what has not been written, or two buffers that are live at
-// once could overlap.
-void verify(const Plan& plan);
 
 }  // namespace heed::ir

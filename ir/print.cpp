@@ -30,6 +30,9 @@ struct AttributePrinter {
   void integer(std::string_view key, std::int64_t value) {
     out += fmt::format(" {} {}", key, value);
   }
+  void size(std::string_view key, std::int64_t value, std::int64_t usual) {
+    if (value != usual) integer(key, value);
+  }
   void flag(std::string_view key, bool set) { out += set ? fmt::format(" {}", key) : ""; }
   void index(std::string_view key, IndexId index) {
     out += fmt::format(" {} {}", key, graph.indices[index].name);
@@ -112,6 +115,13 @@ std::string print(const Graph& graph, const Type& type) {
   return fmt::format("{}{}{}", syntax::kElementNames[static_cast<std::size_t>(type.element)],
                      type.rows.empty() ? "" : print(graph, type.rows),
                      type.shape.empty() ? "" : fmt::format("[{}]", fmt::join(type.shape, ",")));
+}
+
+std::string print(const Graph& graph, Schedule schedule) {
+  std::string out(syntax::kScheduleNames[static_cast<std::size_t>(schedule.kind)]);
+  AttributePrinter printer{graph, out};
+  syntax::spell_schedule(schedule, printer);
+  return out;
 }
 
 std::string_view op_name(const Node& node) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "ir/graph.h"
+#include "ir/schedule.h"
 
 namespace heed::ir::syntax {
 
@@ -22,6 +23,27 @@ inline constexpr std::array<std::string_view, 6> kRegionNames{
     "scan", "reverse_scan", "fused", "product", "attention", "attention_grad"};
 inline constexpr std::array<std::string_view, 4> kSpaceNames{"external", "prepared", "arena",
                                                              "scratch"};
+inline constexpr std::array<std::string_view, 9> kScheduleNames{
+    "rows",          "row_groups", "features", "product", "product_rows",
+    "outer_product", "pack",       "scatter",  "distinct"};
+
+// Passes what follows a schedule's name to `form`. A size is left out if it has its usual value.
+template <class Form>
+void spell_schedule(Schedule& schedule, Form& form) {
+  Grid& grid = schedule.grid;
+  form.over(grid.rows);
+  form.flag("by_example", grid.by_example);
+  form.size("block", grid.block, 0);
+  form.size("unit", grid.unit, 1);
+  form.size("enough", grid.enough, 1);
+  form.size("tasks", grid.columns, 1);
+  form.size("parts", grid.most_parts, 1);
+  form.size("panel", schedule.panel, 1);
+  form.size("groups", schedule.groups, 1);
+  form.size("height", schedule.height, 1);
+  form.size("window", schedule.window, 1);
+  form.flag("library", schedule.library);
+}
 
 // Passes the attributes that follow the operands to `form`, in order.
 template <class Form>

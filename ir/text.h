@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/schedule.h"
 
 namespace heed::ir {
 
@@ -33,6 +34,7 @@ std::vector<std::string> value_names(const Graph& graph);
 std::vector<TextLine> text_lines(const Graph& graph, const std::vector<std::string>& names);
 std::string print(const Graph& graph, Rows rows);
 std::string print(const Graph& graph, const Type& type);
+std::string print(const Graph& graph, Schedule schedule);
 std::string_view op_name(const Node& node);
 std::string_view region_name(Region::Kind kind);
 

@@ -32,7 +32,7 @@ void verify_causality(const Graph& graph, const Region& scan, const Node& node) 
           "it reads a step of its scan that has not run");
 }
 
-void verify_node(const Graph& graph, Value value) {
+void verify_node(const Graph& graph, const std::vector<Region>& scans, Value value) {
   const Node& node = graph[value];
   const auto* carry = node.as<op::Carry>();
   for (std::size_t i = 0; i < node.operands.size(); ++i) {
@@ -41,7 +41,7 @@ void verify_node(const Graph& graph, Value value) {
             "an operand is not defined");
     if (operand < value || graph.regions.empty()) continue;
     const auto kind = carry->reverse ? Region::Kind::ReverseScan : Region::Kind::Scan;
-    require(std::ranges::any_of(graph.regions,
+    require(std::ranges::any_of(scans,
                                 [&](const Region& scan) {
                                   return scan.kind == kind && scan.rows.has(carry->index) &&
                                          scan.contains(value) && scan.contains(operand);
@@ -71,9 +71,10 @@ bool is_causal(const Graph& graph, const Node& node, IndexId index, bool reverse
 
 void verify(const Graph& graph) {
   verify_nesting(graph);
+  const std::vector<Region> scans = graph.scans();
   Value value = 0;
   try {
-    for (; value < graph.size(); ++value) verify_node(graph, value);
+    for (; value < graph.size(); ++value) verify_node(graph, scans, value);
     // Once there are kernels, they also hold copies of values that are computed where they are
     // used, and the plan's verifier checks the order of reads and writes.
     if (std::ranges::all_of(graph.regions, &Region::is_scan)) {

@@ -9,4 +9,8 @@ namespace heed::ir {
 // makes them so, but text may have been edited. The order of reads and writes is left to `verify`.
 void verify_against_graph(const Plan& plan);
 
+// Throws InternalError if a kernel reads a buffer that has not been written, or has been
+// overwritten by another in the same place.
+void verify(const Plan& plan);
+
 }  // namespace heed::ir

@@ -21,7 +21,7 @@ void spread(Graph& graph, IndexId index, const std::function<bool(const Node&)>&
 
 }  // namespace
 
-Graph batch(const Graph& graph, const Options& options) {
+Graph batch(const Graph& graph, const CompileOptions& options) {
   Graph result = prune(graph);
   if (result.batched) return result;
   result.batched = true;

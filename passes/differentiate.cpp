@@ -31,7 +31,7 @@ bool passes_gradient(const Node& node, std::size_t operand) {
 
 class Differentiator {
  public:
-  Differentiator(const Graph& forward, const Options& options)
+  Differentiator(const Graph& forward, const CompileOptions& options)
       : forward_(forward),
         options_(options),
         result_(forward),
@@ -90,14 +90,14 @@ class Differentiator {
   }
 
   void seed() {
-    require(options_.seeded || std::ranges::count(forward_.outputs, "loss", &Output::name) != 0,
+    require(options_.cotangents || std::ranges::count(forward_.outputs, "loss", &Output::name) != 0,
             "there is no loss to differentiate");
     for (const Output& output : forward_.outputs) {
-      if (!active_[output.value] || (!options_.seeded && output.name != "loss")) continue;
+      if (!active_[output.value] || (!options_.cotangents && output.name != "loss")) continue;
       const Node& node = forward_[output.value];
       b_.locate(node.where);
       const op::Input given{.name = seed_name(output.name), .late = true};
-      add_to(output.value, options_.seeded
+      add_to(output.value, options_.cotangents
                                ? b_.name(b_.add_node(given, {}, node.type), "grad." + output.name)
                                : b_.filled(1, node.type));
     }
@@ -337,7 +337,7 @@ class Differentiator {
   }
 
   const Graph& forward_;
-  const Options& options_;
+  const CompileOptions& options_;
   Graph result_;
   Builder b_;
   std::vector<bool> active_;
@@ -348,7 +348,7 @@ class Differentiator {
 
 }  // namespace
 
-Graph differentiate(const Graph& graph, const Options& options) {
+Graph differentiate(const Graph& graph, const CompileOptions& options) {
   // A detach has then done its job.
   return rewrite(options.gradients ? Differentiator(graph, options).run() : graph,
                  [](Builder&, const Node& node, Value) {

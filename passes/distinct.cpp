@@ -65,9 +65,9 @@ std::optional<Value> sink_share(Builder& b, const Node& node) {
 
 }  // namespace
 
-Graph distinct(const Graph& graph, const Options& options) {
+Graph distinct(const Graph& graph, const CompileOptions& options) {
   // The host finds the distinct ids, and a GPU would wait for it.
-  if (options.gpu) return graph;
+  if (options.target.gpu) return graph;
   const std::vector<int> recurrence = recurrences(graph);
   std::map<Value, Value> distinct_of;
   return rewrite(graph, [&](Builder& b, const Node& node, Value old) -> std::optional<Value> {

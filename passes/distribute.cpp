@@ -180,7 +180,7 @@ class Distributor {
 
 }  // namespace
 
-Graph distribute(const Graph& graph, const Options&) {
+Graph distribute(const Graph& graph, const CompileOptions&) {
   return Distributor(with_distinct_outputs(graph)).run();
 }
 

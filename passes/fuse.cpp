@@ -4,12 +4,12 @@
 // A softmax widens its kernel to whole rows of scores, so whatever makes the scores, the softmax
 // and the weighted sum become one kernel. That kernel is called `attention`.
 #include <algorithm>
-#include <list>
 #include <map>
+#include <set>
 
-#include "ir/error.h"
-#include "ir/launch.h"
+#include "passes/cost_model.h"
 #include "passes/passes.h"
+#include "passes/ready_list.h"
 #include "passes/storage.h"
 
 namespace heed::passes {
@@ -25,13 +25,14 @@ std::optional<IndexId> softmax_index(const Node& node) {
 
 class Fuser {
  public:
-  Fuser(const Graph& graph, const Options& options)
+  Fuser(const Graph& graph, const CompileOptions& options)
       : options_(options),
-        graph_(choose_stored(graph, !options.gpu)),
+        graph_(choose_stored(graph, !options.target.gpu)),
         local_(options.long_sequences ? choose_local(graph_) : std::vector<bool>(graph_.size())),
         late_(graph_.dependents(&Node::is_late)),
         result_(graph_),
         reads_(graph_.size()),
+        readers_(graph_.size()),
         renamed_(graph_.size(), kUnplaced) {}
 
   Graph run() {
@@ -40,6 +41,7 @@ class Fuser {
     for (Value value = 0; value < graph_.size(); ++value) {
       if (graph_[value].is_given()) renamed_[value] = append(graph_[value]);
       if (graph_[value].stored) reads_[value] = reads_of(graph_, value);
+      for (const Read& read : reads_[value]) readers_[read.source].push_back(value);
     }
     is_score_.resize(graph_.size());
     for (Value value = graph_.size(); value-- > 0;) {
@@ -52,7 +54,7 @@ class Fuser {
         }
       }
     }
-    schedule({.begin = 0, .end = graph_.size()}, 0);
+    order({.begin = 0, .end = graph_.size()}, 0);
     for (const auto& [carry, next] : carries_) result_.nodes[carry].operands[1] = renamed_[next];
     for (Output& output : result_.outputs) output.value = renamed_[output.value];
     return std::move(result_);
@@ -61,12 +63,8 @@ class Fuser {
  private:
   static constexpr Value kUnplaced = -1;
 
-  // A stored value, or a whole scan.
-  struct Item {
-    Value value = 0;
-    std::optional<std::size_t> scan;
-    std::vector<Value> waits_for;
-  };
+  using Item = ReadyList::Item;
+
   struct Kernel {
     std::vector<Value> members;
     Rows parallel;
@@ -87,8 +85,8 @@ class Fuser {
     });
   }
 
-  std::list<Item> items_of(const Region& level, std::size_t next_scan) const {
-    std::list<Item> items;
+  std::vector<Item> items_of(const Region& level, std::size_t next_scan) const {
+    std::vector<Item> items;
     for (Value value = level.begin; value < level.end;) {
       while (next_scan < graph_.regions.size() && graph_.regions[next_scan].begin < value)
         ++next_scan;
@@ -109,79 +107,72 @@ class Fuser {
     return items;
   }
 
-  bool is_ready(const Item& item) const {
-    return std::ranges::none_of(item.waits_for, [&](Value x) { return renamed_[x] == kUnplaced; });
-  }
-
   // Running products early leaves longer stretches between them to fuse. Values without rows, such
-  // as a sum of biases, go earlier still, since a product's epilogue may want them, and
-  // other machines may be waiting for a gradient. The terms of a
-  // score wait for each other, so as to share their softmax's kernel, and a slice is not worth a
-  // kernel of its own.
-  std::list<Item>::iterator pick(std::list<Item>& items) const {
-    const auto urgency = [&](const Item& item) {
-      const Node& node = graph_[item.value];
-      if (item.scan) return 0;
-      if (is_score_[item.value] || node.is<op::Slice>()) return -1;
-      if (node.type.rows.empty() && node.is<op::Pack>() && item.waits_for == last_waited_for_)
-        return 3;
-      if (node.type.rows.empty() && (node.is_pointwise() || node.is<op::Pack, op::Concat>()))
-        return 2;
-      return graph_.is_product(node) ? 1 : 0;
-    };
-    auto best = items.end();
-    for (auto item = items.begin(); item != items.end(); ++item) {
-      if ((best == items.end() || urgency(*item) > urgency(*best)) && is_ready(*item)) best = item;
-    }
-    require(best != items.end(), "kernels depend on each other");
-    return best;
+  // as a sum of biases, go earlier still, since a product's epilogue may want them, and other
+  // machines may be waiting for a gradient. The terms of a score wait for each other, so as to
+  // share their softmax's kernel, and a slice is not worth a kernel of its own.
+  int urgency(const Item& item) const {
+    const Node& node = graph_[item.value];
+    if (item.scan) return 0;
+    if (is_score_[item.value] || node.is<op::Slice>()) return -1;
+    if (node.type.rows.empty() && (node.is_pointwise() || node.is<op::Pack, op::Concat>()))
+      return 2;
+    return graph_.is_product(node) ? 1 : 0;
   }
 
-  // What waits for a late input follows all else, and shares no kernel with it.
-  void schedule(const Region& level, std::size_t next_scan) {
+  // What waits for a cotangent follows all else, and shares no kernel with it.
+  void order(const Region& level, std::size_t next_scan) {
+    const std::vector<Item> items = items_of(level, next_scan);
     for (const bool late : {false, true}) {
-      std::list<Item> items = items_of(level, next_scan);
-      std::erase_if(items, [&](const Item& item) { return late_[item.value] != late; });
-      place(std::move(items));
-    }
-  }
-
-  void place(std::list<Item> items) {
-    while (!items.empty()) {
-      const auto first = pick(items);
-      const std::size_t slot = result_.regions.size();
-      result_.regions.push_back({.begin = result_.size()});
-      Region region;
-      if (const auto scan = first->scan) {
-        items.erase(first);
-        region = scans_.emplace_back(graph_.regions[*scan]);
-        schedule(region, *scan + 1);
-        scans_.pop_back();
-      } else {
-        last_waited_for_ = first->waits_for;
-        region = grow_kernel(items, first);
+      ReadyList list;
+      for (Item item : items) {
+        if (late_[item.value] != late) continue;
+        item.urgency = urgency(item);
+        item.follows_sibling = item.urgency == 2 && graph_[item.value].is<op::Pack>();
+        list.add(std::move(item), [&](Value x) { return renamed_[x] != kUnplaced; });
       }
-      result_.regions[slot] = {region.kind, result_.regions[slot].begin, result_.size(),
-                               region.rows};
-      if (result_.regions[slot].begin == result_.size()) result_.regions.pop_back();
+      while (!list.empty()) place_next(list);
     }
   }
 
-  Region grow_kernel(std::list<Item>& items, std::list<Item>::iterator next) {
-    Kernel kernel{.parallel = graph_[next->value].type.rows - bound()};
-    while (next != items.end()) {
-      if (const auto index = softmax_index(graph_[next->value])) {
+  void place_next(ReadyList& list) {
+    const Item first = list.take(list.best(last_waited_for_));
+    const std::size_t slot = result_.regions.size();
+    result_.regions.push_back({.begin = result_.size()});
+    Region region;
+    if (first.scan) {
+      region = scans_.emplace_back(graph_.regions[*first.scan]);
+      order(region, *first.scan + 1);
+      scans_.pop_back();
+      for (Value value = region.begin; value < region.end; ++value) list.mark_placed(value);
+    } else {
+      last_waited_for_ = first.waits_for;
+      region = grow_kernel(list, first.value);
+    }
+    result_.regions[slot] = {region.kind, result_.regions[slot].begin, result_.size(), region.rows};
+    if (result_.regions[slot].begin == result_.size()) result_.regions.pop_back();
+  }
+
+  Region grow_kernel(ReadyList& list, Value next) {
+    Kernel kernel{.parallel = graph_[next].type.rows - bound()};
+    // Only a value that reads a member, or reads what a member reads, can join.
+    std::set<Value> related;
+    const auto relate = [&](Value x) { related.insert(readers_[x].begin(), readers_[x].end()); };
+    for (;;) {
+      if (const auto index = softmax_index(graph_[next])) {
         kernel.softmax = index;
         kernel.parallel = kernel.parallel - Rows{*index};
       }
-      kernel.members.push_back(next->value);
-      renamed_[next->value] = copy(kernel, next->value);
-      items.erase(next);
-      next = std::ranges::find_if(items, [&](const Item& item) {
-        return !item.scan && is_ready(item) && can_join(kernel, item.value);
-      });
+      kernel.members.push_back(next);
+      renamed_[next] = copy(kernel, next);
+      list.mark_placed(next);
+      relate(next);
+      for (const Read& read : reads_[next]) relate(read.source);
+      const auto joining = std::ranges::find_if(
+          related, [&](Value x) { return list.is_ready_value(x) && can_join(kernel, x); });
+      if (joining == related.end()) return {.kind = kind_of(kernel), .rows = kernel.parallel};
+      next = list.take(*joining).value;
     }
-    return {.kind = kind_of(kernel), .rows = kernel.parallel};
   }
 
   bool can_join(const Kernel& kernel, Value value) const {
@@ -190,8 +181,8 @@ class Fuser {
     if (node.is<op::Pack, op::Distinct>() || graph_.is_product(node) ||
         first.is<op::Pack, op::Distinct>())
       return false;
-    if (options_.gpu && options_.gradients && scans_.empty() && graph_.is_product(first) &&
-        gpu::is_library_product(graph_, first))
+    if (options_.target.gpu && options_.gradients && scans_.empty() && graph_.is_product(first) &&
+        cost::suits_library(graph_, first))
       return false;
     bool follows = false;
     bool in_place = true;
@@ -205,7 +196,9 @@ class Fuser {
     const bool elementwise = in_place && node.is_pointwise() &&
                              node.type.shape == first.type.shape &&
                              node.type.rows == first.type.rows;
-    if (graph_.is_product(first) && (!keeps_whole_rows(first) || softmax_index(node)))
+    if (graph_.is_product(first) &&
+        (!cost::consumes_whole_rows(options_.target, first, !scans_.empty()) ||
+         softmax_index(node)))
       return follows && elementwise;
     if (!follows && !shares_input(kernel, value)) return false;
     if (kernel.parallel.empty()) return elementwise && first.is_pointwise();
@@ -215,14 +208,6 @@ class Fuser {
     const auto along = index ? index : kernel.softmax;
     const Rows looped = along ? Rows{*along} : Rows{};
     return node.type.rows - bound() - looped == kernel.parallel - looped;
-  }
-
-  // The result of a very wide product, such as logits, is best used up a few rows at a time, and
-  // never stored. One step of a loop, or a GPU, has too few rows to share out that way.
-  bool keeps_whole_rows(const Node& product) const {
-    constexpr std::int64_t kWide = 2048;
-    return !options_.gpu && scans_.empty() && !product.type.rows.empty() &&
-           product.type.shape[0] >= kWide;
   }
 
   bool shares_input(const Kernel& kernel, Value value) const {
@@ -273,12 +258,13 @@ class Fuser {
     return append(node);
   }
 
-  const Options& options_;
+  const CompileOptions& options_;
   Graph graph_;
   std::vector<bool> local_;
   std::vector<bool> late_;
   Graph result_;
   std::vector<std::vector<Read>> reads_;
+  std::vector<std::vector<Value>> readers_;
   std::vector<bool> is_score_;
   std::vector<Value> last_waited_for_;  // A weight is packed both ways while it is in cache.
   std::vector<Value> renamed_;
@@ -288,6 +274,8 @@ class Fuser {
 
 }  // namespace
 
-Graph fuse(const Graph& graph, const Options& options) { return Fuser(graph, options).run(); }
+Graph fuse(const Graph& graph, const CompileOptions& options) {
+  return Fuser(graph, options).run();
+}
 
 }  // namespace heed::passes

@@ -57,7 +57,7 @@ std::vector<Rows> needed_rows(const Graph& graph) {
 
 }  // namespace
 
-Graph narrow(const Graph& graph, const Options& options) {
+Graph narrow(const Graph& graph, const CompileOptions& options) {
   if (graph.batched) return graph;
   const std::vector<Rows> rows = needed_rows(graph);
   Graph result = graph;

@@ -32,7 +32,7 @@ std::span<const Pass> pipeline() {
   return kPasses;
 }
 
-ir::Graph run_pass(const Pass& pass, const ir::Graph& graph, const Options& options) try {
+ir::Graph run_pass(const Pass& pass, const ir::Graph& graph, const CompileOptions& options) try {
   ir::Graph result = pass.run(graph, options);
   ir::verify(result);
   return result;
@@ -40,7 +40,7 @@ ir::Graph run_pass(const Pass& pass, const ir::Graph& graph, const Options& opti
   throw InternalError(fmt::format("pass `{}` broke the graph: {}", pass.name, error.what()));
 }
 
-ir::Graph optimise(ir::Graph graph, const Options& options, const Observer& observe) {
+ir::Graph optimise(ir::Graph graph, const CompileOptions& options, const Observer& observe) {
   ir::verify(graph);
   for (const Pass& pass : pipeline()) {
     graph = run_pass(pass, graph, options);
@@ -49,7 +49,7 @@ ir::Graph optimise(ir::Graph graph, const Options& options, const Observer& obse
   return graph;
 }
 
-ir::Graph unoptimised(const ir::Graph& graph, const Options& options) {
+ir::Graph unoptimised(const ir::Graph& graph, const CompileOptions& options) {
   return differentiate(batch(graph, options), options);
 }
 

@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/operands.h"
+#include "ir/placement.h"
 #include "ir/text.h"
+#include "ir/verify_plan.h"
 #include "passes/storage.h"
 
 namespace heed::passes {
@@ -67,7 +70,8 @@ class LoopNestBuilder {
 
 class StepBuilder {
  public:
-  explicit StepBuilder(Plan& plan) : plan_(plan), graph_(plan.graph) {}
+  explicit StepBuilder(Plan& plan)
+      : plan_(plan), graph_(plan.graph), is_output_(graph_.output_values()) {}
 
   std::vector<Step> steps_until(Value end, Rows bound) {
     std::vector<Step> steps;
@@ -96,8 +100,7 @@ class StepBuilder {
     };
     for (Value value = region.begin; value < region.end; ++value) {
       if (!graph_[value].type.rows.empty() ||
-          !std::ranges::all_of(graph_[value].operands, is_fixed) ||
-          std::ranges::count(graph_.outputs, value, &Output::value) != 0) {
+          !std::ranges::all_of(graph_[value].operands, is_fixed) || is_output_[value]) {
         return false;
       }
     }
@@ -138,6 +141,7 @@ class StepBuilder {
 
   Plan& plan_;
   const Graph& graph_;
+  std::vector<bool> is_output_;
   std::map<std::string, int> copies_;
   std::size_t next_ = 0;
   std::set<Value> prepared_;
@@ -145,11 +149,14 @@ class StepBuilder {
 
 }  // namespace
 
-Plan make_plan(Graph fused, bool in_place) {
+Plan make_plan(Graph fused, const CompileOptions& options) {
   Plan plan{.graph = std::move(fused)};
   plan.run = StepBuilder(plan).steps_until(plan.graph.size(), {});
-  plan_memory(plan, in_place);
+  plan_memory(plan, options.in_place);
+  schedule(plan, options);
+  place_buffers(plan);
   verify(plan);
+  share_code(plan);
   return plan;
 }
 

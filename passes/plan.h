@@ -2,13 +2,15 @@
 #pragma once
 
 #include "ir/plan.h"
+#include "passes/options.h"
 
 namespace heed::passes {
 
-// With `in_place`, even the inputs and outputs that have rows are the caller's arrays.
-ir::Plan make_plan(ir::Graph fused, bool in_place = false);
+ir::Plan make_plan(ir::Graph fused, const CompileOptions& options);
 
-// The second half of make_plan: gives a plan that has its kernels and steps its buffers.
+// Two stages of make_plan. The first gives buffers to a plan that has its kernels and steps, and
+// the second then gives each kernel its schedule.
 void plan_memory(ir::Plan& plan, bool in_place);
+void schedule(ir::Plan& plan, const CompileOptions& options);
 
 }  // namespace heed::passes

@@ -2,7 +2,6 @@
 // one or two steps of a loop, or all of it.
 #include <algorithm>
 
-#include "ir/placement.h"
 #include "passes/plan.h"
 #include "passes/storage.h"
 
@@ -17,6 +16,8 @@ class MemoryPlanner {
       : plan_(plan),
         in_place_(in_place),
         graph_(plan.graph),
+        scans_(graph_.scans()),
+        is_output_(graph_.output_values()),
         uses_(graph_.size()),
         home_(graph_.size()) {}
 
@@ -40,7 +41,6 @@ class MemoryPlanner {
         if (!own && (reads.empty() || reads.back() != value)) reads.push_back(value);
       }
     }
-    place_buffers(plan_);
   }
 
  private:
@@ -69,49 +69,32 @@ class MemoryPlanner {
     }
   }
 
-  bool is_output(Value value) const {
-    return std::ranges::count(graph_.outputs, value, &Output::value) != 0;
-  }
   const Region& region_of(const Place& place) const { return plan_.kernels[place.kernel].region; }
 
   bool stays_in_register(Value value) const {
-    return !is_output(value) && std::ranges::all_of(uses_[value], [&](const Use& use) {
+    return !is_output_[value] && std::ranges::all_of(uses_[value], [&](const Use& use) {
       return use.place == home_[value] && use.read.in_place;
     });
-  }
-
-  // A kernel that computes pairwise values for itself reads a whole sequence for each of its rows,
-  // so several rows should share each piece of it.
-  bool takes_rows_together(const Kernel& kernel) const {
-    return kernel.region.kind == Region::Kind::Fused &&
-           std::ranges::any_of(kernel.nests, [&](const LoopNest& nest) {
-             return !(kernel.region.rows | kernel.bound)
-                         .covers(graph_[nest.items[0].value].type.rows);
-           });
   }
 
   Buffer buffer_for(Value value) const {
     const Rows rows = graph_[value].type.rows;
     const Kernel& kernel = plan_.kernels[home_[value].kernel];
     const std::vector<Use>& uses = uses_[value];
-    if ((rows.empty() || in_place_) && is_output(value)) return {Buffer::Space::External, rows};
-    if (std::ranges::count(plan_.prepare, home_[value].kernel, &Step::kernel) != 0)
+    if ((rows.empty() || in_place_) && is_output_[value]) return {Buffer::Space::External, rows};
+    if (std::ranges::binary_search(plan_.prepare, home_[value].kernel, {}, &Step::kernel))
       return {Buffer::Space::Prepared};
-    if (!is_output(value) && !kernel.region.rows.empty() &&
+    if (!is_output_[value] && !kernel.region.rows.empty() &&
         std::ranges::all_of(uses, [&](const Use& use) {
           return use.place.kernel == home_[value].kernel && use.read.stays_in_row();
         })) {
-      return {.space = Buffer::Space::Scratch,
-              .rows = rows - kernel.region.rows - kernel.bound,
-              .whole_rows = kernel.region.kind == Region::Kind::Product
-                                ? home_[value].nest == 0
-                                : takes_rows_together(kernel)};
+      return {Buffer::Space::Scratch, rows - kernel.region.rows - kernel.bound};
     }
 
     Buffer buffer{Buffer::Space::Arena, rows};
-    for (const Region& scan : graph_.regions) {
-      if (!scan.is_scan() || !scan.contains(value)) continue;
-      bool local = !is_output(value) || scan.rows.list()[0] == graph_.stepped;
+    for (const Region& scan : scans_) {
+      if (!scan.contains(value)) continue;
+      bool local = !is_output_[value] || scan.rows.list()[0] == graph_.stepped;
       bool carried = false;
       for (const Use& use : uses) {
         local &= scan.contains(region_of(use.place).begin) && use.read.moved.empty() &&
@@ -129,6 +112,8 @@ class MemoryPlanner {
   Plan& plan_;
   bool in_place_;
   const Graph& graph_;
+  std::vector<Region> scans_;
+  std::vector<bool> is_output_;
   std::vector<std::vector<Use>> uses_;
   std::vector<Place> home_;
 };

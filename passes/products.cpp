@@ -23,8 +23,8 @@ struct Factor {
 
 class ProductBuilder {
  public:
-  ProductBuilder(Builder& builder, const Options& options)
-      : b_(builder), element_(options.operands), gpu_(options.gpu) {}
+  ProductBuilder(Builder& builder, const CompileOptions& options)
+      : b_(builder), element_(options.operands()), gpu_(options.target.gpu) {}
 
   std::optional<Value> form(const Node& node, const op::Dot& dot) {
     Factor left{node.operands[0], dot.left};
@@ -157,16 +157,34 @@ Graph round_parts(const Graph& graph) {
   });
 }
 
+// Where an embedding is also a product's weight, its rows are read from the packed matrix, so that
+// a model in use holds the matrix once. Training needs both forms anyway, and the plain one is
+// quicker to read.
+Graph gather_from_packed(const Graph& graph) {
+  const auto users = graph.users();
+  const Op pack = op::Pack{1};
+  return rewrite(graph, [&](Builder& b, const Node& node, Value old) -> std::optional<Value> {
+    if (!node.is<op::Gather>()) return {};
+    const Value table = graph[old].operands[0];
+    if (!graph[table].is<op::Parameter>() ||
+        std::ranges::none_of(users[table], [&](Value user) { return graph[user].op == pack; }))
+      return {};
+    return b.gather(b.add_node(pack, {node.operands[0]}), node.operands[1]);
+  });
+}
+
 }  // namespace
 
-Graph form_products(const Graph& graph, const Options& options) {
+Graph form_products(const Graph& graph, const CompileOptions& options) {
   const Graph result =
       rewrite(graph, [&](Builder& b, const Node& node, Value) -> std::optional<Value> {
         const auto* dot = node.as<op::Dot>();
         if (dot == nullptr || b.graph().is_product(node)) return {};
         return ProductBuilder(b, options).form(node, *dot);
       });
-  return options.operands == Element::BF16 ? round_parts(share_rounded(result)) : result;
+  if (options.operands() == Element::BF16) return round_parts(share_rounded(result));
+  const bool packs_exactly = options.operands() == Element::F32 && !options.target.gpu;
+  return packs_exactly && !options.gradients ? gather_from_packed(result) : result;
 }
 
 }  // namespace heed::passes

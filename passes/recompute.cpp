@@ -13,7 +13,7 @@ namespace heed::passes {
 
 using namespace ir;
 
-Graph recompute(const Graph& graph, const Options& options) {
+Graph recompute(const Graph& graph, const CompileOptions& options) {
   if (!options.long_sequences) return graph;
   const std::vector<int> recurrence = recurrences(graph);
   return rewrite(graph, [&](Builder& b, const Node& node, Value old) -> std::optional<Value> {

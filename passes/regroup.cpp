@@ -12,7 +12,7 @@ namespace heed::passes {
 
 using namespace ir;
 
-Graph regroup(const Graph& graph, const Options& options) {
+Graph regroup(const Graph& graph, const CompileOptions& options) {
   const std::vector<int> recurrence = recurrences(graph);
   const auto users = graph.users();
   using Rate = std::tuple<bool, int, Rows>;

@@ -249,7 +249,7 @@ class Simplifier {
 
 }  // namespace
 
-Graph simplify(const Graph& graph, const Options&) {
+Graph simplify(const Graph& graph, const CompileOptions&) {
   // One rule's result may suit another. The bound only guards against rules that undo each other.
   constexpr int kMaxRounds = 12;
   Graph result = prune(graph);

@@ -26,7 +26,7 @@ std::optional<Value> concat_behind(const Graph& graph, Value value, int depth = 
 
 }  // namespace
 
-Graph split(const Graph& graph, const Options& options) {
+Graph split(const Graph& graph, const CompileOptions& options) {
   const std::vector<int> recurrence = recurrences(graph);
   const auto rate_of = [&](Value part, Value product) {
     return std::pair(graph[part].type.rows, recurrence[part] == recurrence[product]);

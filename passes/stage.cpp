@@ -9,8 +9,8 @@ namespace heed::passes {
 
 using namespace ir;
 
-Graph stage(const Graph& graph, const Options& options) {
-  if (!options.gpu) return graph;
+Graph stage(const Graph& graph, const CompileOptions& options) {
+  if (!options.target.gpu) return graph;
   return rewrite(graph, [](Builder& b, const Node& node, Value) -> std::optional<Value> {
     if (!node.type.rows.empty() || b.graph().is_product(node)) return {};
     Op first = node.op;

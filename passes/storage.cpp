@@ -4,13 +4,12 @@
 #include <array>
 #include <set>
 
+#include "passes/cost_model.h"
+
 namespace heed::passes {
 namespace {
 
 using namespace ir;
-
-// Bounds the code, and the depth of recursion, for one stored value.
-constexpr int kMaxInlinedNodes = 96;
 
 bool computes(const Node& node) { return node.is<op::Map, op::Convert>(); }
 
@@ -137,7 +136,7 @@ Graph choose_stored(Graph graph, bool packs) {
                                 });
     node.stored =
         outlives_whole || forced[value] || !node.is_pointwise() ||
-        inlined[value] > kMaxInlinedNodes ||
+        inlined[value] > cost::kMostInlinedNodes ||
         (computes(node) && !is_light(graph, node) && std::ranges::any_of(users[value], is_costly));
     if (node.stored) {
       wide[value] = false;
@@ -160,11 +159,11 @@ std::vector<bool> choose_local(Graph& graph) {
              return scan.contains(value);
            });
   };
+  const std::vector<bool> is_output = graph.output_values();
   std::vector<bool> local(graph.size());
   for (Value value = 0; value < graph.size(); ++value) {
     local[value] = graph[value].stored && is_pairwise(graph, graph[value]) &&
-                   is_row_program(value) &&
-                   std::ranges::count(graph.outputs, value, &Output::value) == 0;
+                   is_row_program(value) && !is_output[value];
   }
   // Readers come later, but for carries, which do not stay in their row.
   for (Value value = graph.size(); value-- > 0;) {

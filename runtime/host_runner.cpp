@@ -5,8 +5,8 @@
 #include <chrono>
 
 #include "ir/error.h"
+#include "ir/placement.h"
 #include "runtime/grouping.h"
-#include "runtime/layout.h"
 #include "runtime/memory.h"
 #include "runtime/row_list.h"
 #include "runtime/runner.h"
@@ -28,11 +28,12 @@ class HostRunner final : public Runner {
         stride_table_(graph_.size()),
         prepared_(std::move(prepared)) {
     for (std::size_t kernel = 0; kernel < plan_.kernels.size(); ++kernel) {
-      const RowList list(graph_, compiled_->entries[kernel].grid, plan_.kernels[kernel].bound);
+      const RowList list(graph_, plan_.kernels[kernel].schedule.grid, plan_.kernels[kernel].bound);
       list_of_.push_back(std::ranges::find_if(
                              lists_, [&](const RowList& other) { return other.same_rows(list); }) -
                          lists_.begin());
       if (list_of_.back() == lists_.size()) lists_.push_back(list);
+      operand_tables_.push_back(operand_table(plan_, plan_.kernels[kernel]));
     }
     for (const auto& [value, buffer] : plan_.buffers) {
       if (buffer.space == Space::External) externals_.emplace_back(value, array_order(buffer.rows));
@@ -92,7 +93,7 @@ class HostRunner final : public Runner {
   }
 
   std::int64_t assign_offsets(Space space, std::int64_t start) {
-    return runtime::assign_offsets(plan_, space, frame_.extents, start, addresses_, ends_);
+    return ir::assign_offsets(plan_, space, frame_.extents, start, addresses_, ends_);
   }
 
   // Pages cost nothing until they are touched, so there is room to spare for a longer batch.
@@ -142,21 +143,23 @@ class HostRunner final : public Runner {
       for (const Value value : *values)
         require(addresses_[value] != 0, "an input, parameter or output is not bound");
     }
-    const Value first = plan_.kernels[kernel].nests[0].items[0].value;
+    const Value first = plan_.kernels[kernel].first();
     if (const auto* op = graph_[first].as<op::Distinct>()) {
       batch_.distinct[op->token] =
           groupings_[first].run(*op, view(graph_[first].operands[0]), view(first), frame_);
       return lengths_changed();
     }
-    entry_ = &compiled_->entries[kernel];
+    entry_ = compiled_->entries[kernel];
+    frame_.operands = operand_tables_[kernel].data();
     lists_[list_of_[kernel]].publish(frame_);
-    const std::int64_t tasks = cut_into_tasks(entry_->grid, pool_.size(), frame_);
+    const std::int64_t tasks =
+        cut_into_tasks(plan_.kernels[kernel].schedule.grid, pool_.size(), frame_);
     const auto start = std::chrono::steady_clock::now();
     pool_.run(
         tasks,
         [](const void* context, std::int64_t task, int thread) {
           const auto& self = *static_cast<const HostRunner*>(context);
-          self.entry_->run(&self.frame_, task, self.scratch_.data() + thread * self.scratch_bytes_);
+          self.entry_(&self.frame_, task, self.scratch_.data() + thread * self.scratch_bytes_);
         },
         this);
     if (profile_)
@@ -177,8 +180,9 @@ class HostRunner final : public Runner {
   std::int64_t scratch_bytes_ = 0;
   std::map<Value, Grouping> groupings_;
   std::vector<RowList> lists_;
-  std::vector<std::size_t> list_of_;  // By kernel.
-  const Entry* entry_ = nullptr;
+  std::vector<std::size_t> list_of_;                  // By kernel.
+  std::vector<std::vector<Operand>> operand_tables_;  // The same.
+  KernelFunction entry_ = nullptr;
   std::int64_t fault_ = 0;
 };
 

@@ -51,7 +51,8 @@ std::int64_t array_offset(const ir::Shape& shape, const ir::Type& type, const Po
 
 OutsideTable outside_table(const ir::Graph& graph, ir::Value access, std::int64_t id) {
   const ir::Node& node = graph[access];
-  const ir::Node& table = node.is<ir::op::Gather>() ? graph[node.operands[0]] : node;
+  const ir::Node& read = node.is<ir::op::Gather>() ? graph[node.operands[0]] : node;
+  const ir::Node& table = read.is<ir::op::Pack>() ? graph[read.operands[0]] : read;
   return OutsideTable(fmt::format(
       "{}: index {} is outside {}, which has {} entries", graph.describe(node.where), id,
       table.name.empty() ? "the table" : "`" + table.name + "`", table.type.shape[0]));

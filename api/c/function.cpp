@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "api/c/boundary.h"
-#include "driver/machine.h"
+#include "driver/compile.h"
 #include "frontend/shipped.h"
 #include "toolkit/flags/tables.h"
 #include "toolkit/runs/spec.h"
@@ -32,8 +32,8 @@ struct heed_results {
 
 struct heed_function {
   heed_function(const frontend::Model& model, runtime::Weights values,
-                const runtime::Machine& machine)
-      : engine(machine.threads, machine.compile_options(runtime::Precision::F32)),
+                const CompileOptions& machine)
+      : engine(machine.with_usual(Precision::F32)),
         function(model, engine),
         weights(std::move(values)),
         parameters(runtime::tensors_of(weights)) {}
@@ -52,7 +52,7 @@ constexpr std::size_t kMostAxes = 64;
 
 heed_function compile(frontend::SourceFile source, const char* const* options) {
   runtime::Spec spec{std::move(source)};
-  runtime::Machine machine;
+  CompileOptions machine = runtime::usual_options();
   std::string weights_file;
   std::uint64_t seed = 1;
   flags::Flags table;

@@ -1,6 +1,6 @@
 // Loads a run for the C API, and compiles it just in time.
 #include "api/c/boundary.h"
-#include "driver/machine.h"
+#include "driver/compile.h"
 #include "toolkit/decode/translator.h"
 #include "toolkit/flags/tables.h"
 
@@ -10,12 +10,11 @@ heed_error* heed_load(const char* folder, const char* const* options, heed_model
   return api::hand_out(model, [&] {
     api::require_given(folder, "`folder`");
     std::vector<std::string> folders{folder};
-    runtime::Machine machine;
+    CompileOptions machine = runtime::usual_options();
     flags::Flags table;
     flags::machine_flags(table, machine);
     table.files("--ensemble", folders, "");
     api::apply(table, options);
-    return api::ready_model(
-        std::make_shared<runtime::Translator>(folders, machine.threads, machine.compile_options()));
+    return api::ready_model(std::make_shared<runtime::Translator>(folders, machine));
   });
 }

@@ -9,6 +9,7 @@
 #include "api/export/processor.h"
 #include "backend/library.h"
 #include "ir/text.h"
+#include "passes/pipeline.h"
 #include "passes/plan.h"
 #include "toolkit/decode/prediction_graph.h"
 
@@ -16,11 +17,11 @@ namespace heed::exported {
 namespace {
 
 // Does without the extensions that the library could not check for.
-backend::Target checkable_target(const std::string& cpu, runtime::Precision precision) {
+backend::Target checkable_target(const std::string& cpu, Precision precision) {
   const std::map<std::string, bool> checked = processor_instructions();
   backend::Target target = backend::find_target(cpu);
   // The system may refuse AMX, which f32 has no use for.
-  if (precision == runtime::Precision::F32) target = backend::without_amx(target);
+  if (precision == Precision::F32) target = backend::without_amx(target);
   for (const std::string& name : std::exchange(target.instructions, {})) {
     if (checked.contains(name)) {
       target.instructions.push_back(name);
@@ -31,11 +32,11 @@ backend::Target checkable_target(const std::string& cpu, runtime::Precision prec
   return target;
 }
 
-std::pair<Program, backend::Object> compile_program(const ir::Graph& graph,
-                                                    const runtime::CompileOptions& options,
+std::pair<Program, backend::Object> compile_program(const ir::Graph& graph, CompileOptions options,
                                                     const std::string& prefix) {
-  const ir::Plan plan =
-      passes::make_plan(passes::optimise(graph, runtime::pass_options(options)), false);
+  const backend::Target target = checkable_target(options.cpu, *options.precision);
+  options.target = static_cast<const ir::TargetInfo&>(target);
+  const ir::Plan plan = passes::make_plan(passes::optimise(graph, options), options);
   Program program{ir::print(graph), ir::print(plan)};
   for (const std::string& file : plan.graph.files)
     program.files.push_back(io::Path(file).filename());
@@ -43,9 +44,7 @@ std::pair<Program, backend::Object> compile_program(const ir::Graph& graph,
   // The code is for the very plan that the library will parse.
   const ir::Plan parsed = ir::parse_plan(program.plan);
   require(parsed.graph.size() == plan.graph.size(), "a plan's text has all its values");
-  backend::Object object =
-      backend::compile_ahead(parsed, checkable_target(options.cpu, options.precision), prefix);
-  program.grids = object.grids;
+  backend::Object object = backend::compile_ahead(parsed, target, prefix);
   program.work_bytes = object.work_bytes;
   return {std::move(program), std::move(object)};
 }
@@ -64,10 +63,10 @@ Image describe(const runtime::Trained& model) {
 
 }  // namespace
 
-std::vector<std::string> usual_cpus([[maybe_unused]] runtime::Precision precision) {
+std::vector<std::string> usual_cpus([[maybe_unused]] Precision precision) {
 #if defined(__x86_64__)
-  if (precision == runtime::Precision::F32) return {"x86-64-v4", "x86-64-v3", "x86-64"};
-  if (precision == runtime::Precision::Int8)
+  if (precision == Precision::F32) return {"x86-64-v4", "x86-64-v3", "x86-64"};
+  if (precision == Precision::Int8)
     return {"sapphirerapids", "cascadelake", "x86-64-v4", "alderlake", "x86-64-v3", "x86-64"};
   return {"sapphirerapids", "cooperlake", "x86-64-v4", "x86-64-v3", "x86-64"};
 #else
@@ -75,7 +74,7 @@ std::vector<std::string> usual_cpus([[maybe_unused]] runtime::Precision precisio
 #endif
 }
 
-Contents compile(const runtime::Trained& model, runtime::Precision precision,
+Contents compile(const runtime::Trained& model, Precision precision,
                  const std::vector<std::string>& cpus) {
   std::vector<ir::Graph> graphs{runtime::prediction_graph(model.run, {})};
   if (const std::optional<std::string> alignment = runtime::alignment_watch(model.run))
@@ -89,10 +88,9 @@ Contents compile(const runtime::Trained& model, runtime::Precision precision,
   std::vector<std::future<std::pair<Program, backend::Object>>> jobs;
   for (const std::string& cpu : cpus) {
     for (const ir::Graph& graph : graphs) {
-      jobs.push_back(
-          std::async(std::launch::async, compile_program, std::cref(graph),
-                     runtime::CompileOptions{.beams = true, .precision = precision, .cpu = cpu},
-                     fmt::format("program{}.", jobs.size())));
+      jobs.push_back(std::async(std::launch::async, compile_program, std::cref(graph),
+                                CompileOptions{.beams = true, .precision = precision, .cpu = cpu},
+                                fmt::format("program{}.", jobs.size())));
     }
   }
   for (std::size_t i = 0; i < jobs.size(); ++i) {

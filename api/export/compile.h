@@ -16,9 +16,9 @@ struct Contents {
 };
 
 // One for each kind of vector unit that helps at this precision. Any processor can run the last.
-std::vector<std::string> usual_cpus(runtime::Precision precision);
+std::vector<std::string> usual_cpus(Precision precision);
 
-Contents compile(const runtime::Trained& model, runtime::Precision precision,
+Contents compile(const runtime::Trained& model, Precision precision,
                  const std::vector<std::string>& cpus);
 
 }  // namespace heed::exported

@@ -13,7 +13,7 @@ struct Options {
   io::Path run;
   io::Path out;      // By default, `export` in the run's folder.
   std::string name;  // Of the files, and the prefix of the functions; by default, the run's.
-  runtime::Precision precision = runtime::Precision::Auto;
+  Precision precision = Precision::Auto;
   std::vector<std::string> cpus;  // The most preferred first; by default, a range that suits all.
 };
 

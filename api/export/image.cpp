@@ -13,7 +13,7 @@ auto members(runtime::Field& x) {
                   x.target);
 }
 auto members(Program& x) {
-  return std::tie(x.graph, x.plan, x.files, x.locations, x.grids, x.work_bytes, x.first_kernel);
+  return std::tie(x.graph, x.plan, x.files, x.locations, x.work_bytes, x.first_kernel);
 }
 auto members(Variant& x) { return std::tie(x.cpu, x.instructions, x.programs); }
 auto members(Vocabulary& x) { return std::tie(x.name, x.unit, x.spaces, x.saved); }

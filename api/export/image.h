@@ -18,7 +18,6 @@ struct Program {
   // For warnings. A plan's text has neither.
   std::vector<std::string> files;
   std::vector<ir::Location> locations;
-  std::vector<ir::Grid> grids;
   std::int64_t work_bytes = 0;
   std::int64_t first_kernel = 0;  // In the library's table of kernels.
 };

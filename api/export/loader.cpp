@@ -7,14 +7,14 @@
 #include "api/c/boundary.h"
 #include "api/export/image.h"
 #include "api/export/processor.h"
-#include "driver/machine.h"
 #include "ir/text.h"
+#include "passes/options.h"
 #include "toolkit/flags/tables.h"
 
 // `heed export` adds these two to the library, and gives the function the model's own prefix.
 extern "C" {
 extern const char heed_image[];
-extern const decltype(heed::ir::Entry::run) heed_kernels[];
+extern const heed::ir::KernelFunction heed_kernels[];
 __attribute__((visibility("default"))) heed_error* heed_load_exported(const char* const* options,
                                                                       heed_model** model);
 }
@@ -42,9 +42,8 @@ std::shared_ptr<const ir::Compiled> to_compiled(const Program& program) {
   graph.files = program.files;
   for (ir::Value value = 0; value < graph.size(); ++value)
     graph.nodes[value].where = program.locations[value];
-  for (const ir::Grid& grid : program.grids)
-    compiled.entries.push_back(
-        {heed_kernels[program.first_kernel + compiled.entries.size()], grid});
+  compiled.entries.assign(heed_kernels + program.first_kernel,
+                          heed_kernels + program.first_kernel + compiled.plan.kernels.size());
   return std::make_shared<ir::Compiled>(std::move(compiled));
 }
 
@@ -92,7 +91,7 @@ class Model {
 heed_error* heed_load_exported(const char* const* options, heed_model** model) {
   using namespace heed;
   return api::hand_out(model, [&] {
-    runtime::Machine machine;
+    CompileOptions machine{.threads = runtime::available_cores()};
     flags::Flags table;
     flags::machine_flags(table, machine);
     api::apply(table, options);

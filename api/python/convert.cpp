@@ -51,8 +51,9 @@ flags::Settings to_settings(const Options& options) {
   return settings;
 }
 
-runtime::Machine machine_of(const Options& options) {
-  runtime::Machine machine;
+CompileOptions machine_of(const Options& options) {
+  CompileOptions machine = runtime::usual_options();
+  machine.announce = isatty(STDERR_FILENO) != 0;
   flags::Flags table;
   flags::machine_flags(table, machine);
   table.apply(to_settings(options));

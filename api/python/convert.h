@@ -15,7 +15,7 @@
 #include <functional>
 #include <string>
 
-#include "driver/machine.h"
+#include "driver/compile.h"
 #include "driver/tensor.h"
 #include "runtime/fork_gate.h"
 #include "toolkit/flags/flags.h"
@@ -46,7 +46,7 @@ using Strings = std::vector<std::string>;
 using Options = std::vector<std::pair<std::string, Strings>>;
 
 flags::Settings to_settings(const Options& options);
-runtime::Machine machine_of(const Options& options);
+CompileOptions machine_of(const Options& options);
 
 // These share memory, and keep its owner alive. Throws UserError for what is not an array of real
 // numbers in main memory or a GPU's. Heed's work on that GPU then waits for the array to be ready,

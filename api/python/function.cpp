@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "api/python/bindings.h"
-#include "driver/machine.h"
+#include "driver/compile.h"
 #include "toolkit/decode/id_predictor.h"
 #include "toolkit/flags/tables.h"
 #include "toolkit/train/trainer.h"
@@ -12,7 +12,6 @@
 namespace heed::python {
 namespace {
 
-using runtime::Precision;
 using runtime::Weights;
 
 // Borrows OpenMP's threads, given the address of its GOMP_parallel, which every runtime of it has.
@@ -28,12 +27,12 @@ runtime::ThreadPool::Lender lender_at(std::uintptr_t address) {
 struct Callable {
   Callable(const Checked& spec, const Options& options, std::uintptr_t openmp)
       : machine(machine_of(options)),
-        engine(machine.threads, machine.compile_options(Precision::F32), false, lender_at(openmp)),
+        engine(machine.with_usual(Precision::F32), false, lender_at(openmp)),
         function(spec.model, engine) {}
 
   Precision fast_precision() const { return machine.precision.value_or(Precision::Auto); }
 
-  runtime::Machine machine;
+  CompileOptions machine = runtime::usual_options();
   runtime::Engine engine;
   runtime::Function function;
 };

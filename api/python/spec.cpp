@@ -2,7 +2,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "api/python/bindings.h"
-#include "driver/machine.h"
+#include "driver/compile.h"
 #include "frontend/shipped.h"
 #include "toolkit/flags/tables.h"
 #include "toolkit/inspect/show/attention.h"
@@ -89,15 +89,15 @@ nb::dict describe(const Checked& checked) {
 
 std::string ir_text(const Checked& checked, const Options& options) {
   show::ListingOptions listing;
-  runtime::Machine machine;
+  CompileOptions machine = runtime::usual_options();
   flags::Flags table;
   flags::mode_flag(table, listing);
   flags::disable_flag(table, listing);
   flags::listing_flags(table, listing, true);
   flags::machine_flags(table, machine);
   table.apply(to_settings(options));
-  return show::listing(show::stages_to_list(checked.model, listing, machine.compile_options()),
-                       listing, machine.cpu, &checked.model);
+  return show::listing(show::stages_to_list(checked.model, listing, machine), listing, machine,
+                       &checked.model);
 }
 
 }  // namespace

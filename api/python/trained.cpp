@@ -15,8 +15,8 @@ using runtime::Translator;
 using runtime::Weights;
 
 void load(Translator* self, const Strings& folders, const Options& options) {
-  const runtime::Machine machine = machine_of(options);
-  new (self) Translator(folders, machine.threads, machine.compile_options());
+  const CompileOptions machine = machine_of(options);
+  new (self) Translator(folders, machine);
 }
 
 const runtime::Trained& only_model(const Translator& self) {
@@ -27,10 +27,10 @@ const runtime::Trained& only_model(const Translator& self) {
 
 void load_with(Translator* self, const Translator& other, const Weights& weights,
                const Options& options) {
-  const runtime::Machine machine = machine_of(options);
+  const CompileOptions machine = machine_of(options);
   std::vector<runtime::Trained> models;
   models.push_back({only_model(other).run, copy_of(weights)});
-  new (self) Translator(std::move(models), machine.threads, machine.compile_options());
+  new (self) Translator(std::move(models), machine);
 }
 
 void save(const Translator& self, const io::Path& folder, bool overwrite) {

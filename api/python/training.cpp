@@ -2,7 +2,7 @@
 #include <exception>
 
 #include "api/python/bindings.h"
-#include "driver/machine.h"
+#include "driver/compile.h"
 #include "toolkit/flags/config.h"
 #include "toolkit/flags/tables.h"
 #include "toolkit/train/train.h"
@@ -58,7 +58,7 @@ nb::tuple train(const std::string& path, const std::optional<std::string>& text,
                 nb::handle on_report) {
   runtime::Spec spec{source_of(path, text)};
   runtime::TrainOptions options;
-  runtime::Machine machine;
+  CompileOptions machine = machine_of({});
   flags::Flags table;
   flags::set_flag(table, spec.settings.overrides);
   flags::training_flags(table, options);
@@ -83,7 +83,7 @@ nb::tuple train(const std::string& path, const std::optional<std::string>& text,
     listener.tell(on_report, [&] { return to_python(now, options.metric); });
   };
   const runtime::Outcome outcome = without_gil([&] {
-    runtime::Engine engine(machine.threads, machine.compile_options());
+    runtime::Engine engine(machine);
     return runtime::train(spec, options, engine, monitor);
   });
   nb::object raised = nb::none();

@@ -23,8 +23,6 @@ Gpu typical_gpu(const std::string& architecture);
 
 struct Options {
   int modules = 1;  // At most. They are compiled side by side.
-  // Whether a library may take large products. Its order of summation changes with the batch.
-  bool library = false;
   std::string cache_folder;
 };
 

@@ -9,13 +9,12 @@ using namespace ir;
 std::int64_t elementwise_size(const Plan& plan, const Kernel& kernel) {
   const Graph& graph = plan.graph;
   const Shape& shape = nest_shape(graph, kernel.nests[0]);
-  const bool plain =
-      kernel.region.rows == Rows{kBatch} && shape.size() == 1 && kernel.nests.size() == 1 &&
-      !is_reduction(graph, kernel.nests[0]) &&
-      graph[kernel.nests[0].items[0].value].type.rows == (kernel.region.rows | kernel.bound) &&
-      std::ranges::none_of(kernel.writes, [&](Value value) {
-        return plan.buffers.at(value).space == Buffer::Space::Scratch;
-      });
+  const bool plain = kernel.region.rows == Rows{kBatch} && shape.size() == 1 &&
+                     kernel.nests.size() == 1 && !is_reduction(graph, kernel.nests[0]) &&
+                     graph[kernel.first()].type.rows == (kernel.region.rows | kernel.bound) &&
+                     std::ranges::none_of(kernel.writes, [&](Value value) {
+                       return plan.buffers.at(value).space == Buffer::Space::Scratch;
+                     });
   return plain ? shape[0] : 0;
 }
 

@@ -14,6 +14,7 @@
 #include "backend/module.h"
 #include "ir/error.h"
 #include "ir/placement.h"
+#include "ir/text.h"
 
 namespace heed::backend::cuda {
 namespace {
@@ -62,23 +63,22 @@ class ProgramBuilder {
     add(plan_.run);
     const int count = std::clamp(static_cast<int>(jobs_.size() / 4), 1, options_.modules);
     const ObjectCache cache(
-        options_.cache_folder, plan_,
-        {.cpu = fmt::format("sm_{}", gpu_.architecture),
-         .features = fmt::format("{} {} {} {} {}", gpu_.multiprocessors, gpu_.shared_bytes,
-                                 gpu_.resident_bytes, options_.library, count)});
-    const std::optional<std::vector<Generated>> cached = cache.load();
+        options_.cache_folder, print(plan_),
+        fmt::format("sm_{} {} {} {} {}", gpu_.architecture, gpu_.multiprocessors, gpu_.shared_bytes,
+                    gpu_.resident_bytes, count));
+    const std::optional<std::vector<std::string>> cached = cache.load();
     std::vector<std::future<std::string>> texts;
     texts.reserve(count);
     for (int module = 0; module < count; ++module) {
       texts.push_back(std::async(module == 0 ? std::launch::deferred : std::launch::async,
                                  &ProgramBuilder::compile, this, module, count, !cached));
     }
-    std::vector<Generated> made;
+    std::vector<std::string> made;
     made.reserve(count);
-    for (std::future<std::string>& text : texts) made.push_back({text.get()});
+    for (std::future<std::string>& text : texts) made.push_back(text.get());
     if (!cached) cache.save(made);
-    for (const Generated& module : cached ? *cached : made)
-      program_.modules.push_back(module.bytes);
+    program_.modules = cached.value_or(made);
+    for (const auto& [kernel, like] : borrowers_) borrow_code(kernel, like);
     return std::move(program_);
   }
 
@@ -109,22 +109,37 @@ class ProgramBuilder {
     const Kernel& kernel = plan_.kernels[number];
     gpu::Launch& launch = program_.kernels[number];
     launch = {.entry = entry_name(kernel.name, number), .parts = {{number}}};
-    const Node& first = graph_[kernel.nests[0].items[0].value];
-    const auto generator = graph_.is_product(first)                             ? generate_product
-                           : first.is<op::Scatter>() && first.type.rows.empty() ? generate_scatter
-                                                                                : generate_rows;
+    if (kernel.schedule.library && suits_library(kernel)) add_library_product(number);
+    if (const auto [like, fresh] = owners_.try_emplace(kernel.code, number); !fresh) {
+      borrowers_.emplace(number, like->second);
+      return;
+    }
+    const auto generator = kernel.schedule.multiplies()                      ? generate_product
+                           : kernel.schedule.kind == Schedule::Kind::Scatter ? generate_scatter
+                                                                             : generate_rows;
     jobs_.push_back({&launch, [this, &kernel, number, generator](ThreadCode& code) {
                        mark_read_only(code, {number});
                        ThreadEmitter emitter(code, plan_, kernel);
                        generator(emitter);
                      }});
-    if (options_.library && graph_.is_product(first) && suits_library(kernel))
-      add_library_product(number);
+  }
+
+  // Launches the code of the kernel `like`, with the arguments of the kernel `number`.
+  void borrow_code(int number, int like) {
+    using enum gpu::Argument::Kind;
+    const std::vector<Value>& theirs = plan_.kernels[like].operands;
+    gpu::Launch& launch = program_.kernels[number] = program_.kernels[like];
+    launch.parts[0].kernel = number;
+    for (auto& [kind, which, index] : launch.arguments) {
+      if (kind == GroupScratch) which = number;
+      if (kind == Buffer || kind == Number || kind == Site || kind == Stride)
+        which = plan_.kernels[number].operands[std::ranges::find(theirs, which) - theirs.begin()];
+    }
   }
 
   // A library wants plain matrices, whose rows are aligned.
   bool suits_library(const Kernel& kernel) const {
-    const Value result = kernel.nests[0].items[0].value;
+    const Value result = kernel.first();
     const Node& pack = graph_[graph_[result].operands[1]];
     const auto is_plain = [&](Value value) {
       const Buffer& buffer = plan_.buffers.at(value);
@@ -134,15 +149,14 @@ class ProgramBuilder {
                  : buffer.space == Buffer::Space::Arena &&
                        buffer.row_bytes % gpu::kAlignment == 0 && !graph_[value].is_given();
     };
-    return gpu::is_library_product(graph_, graph_[result]) && kernel.bound.empty() &&
-           kernel.nests[0].items.size() == 1 &&
+    return kernel.nests[0].items.size() == 1 &&
            std::ranges::all_of(std::array{graph_[result].operands[0], pack.operands[0], result},
                                is_plain);
   }
 
   void add_library_product(int number) {
     const Kernel& kernel = plan_.kernels[number];
-    const Value result = kernel.nests[0].items[0].value;
+    const Value result = kernel.first();
     const Node& pack = graph_[graph_[result].operands[1]];
     gpu::LibraryProduct& product =
         program_.library[number] = {graph_[result].operands[0],
@@ -189,6 +203,8 @@ class ProgramBuilder {
   const Options& options_;
   gpu::Program program_;
   std::vector<Job> jobs_;
+  std::map<int, int> owners_;     // By Kernel::code, the kernel for which that code is generated.
+  std::map<int, int> borrowers_;  // For each other kernel, the one whose code it runs.
 };
 
 }  // namespace
@@ -200,11 +216,14 @@ Gpu typical_gpu(const std::string& architecture) {
 }
 
 gpu::Program generate(Plan& plan, const Gpu& gpu, const Options& options) {
-  for (const Node& node : plan.graph.nodes) {
-    if (node.stored && (node.is<op::Pack, op::Distinct>() || byte_size(node.type.element) == 1))
-      throw UserError("this program was optimised for a processor; optimise it with --device cuda");
-  }
-  for (auto& [value, buffer] : plan.buffers) buffer.whole_rows = false;
+  const auto is_for_processor = [](const Node& node) {
+    return node.stored && (node.is<op::Pack, op::Distinct>() || byte_size(node.type.element) == 1);
+  };
+  // Only a processor's schedules cut their points into blocks.
+  const auto has_blocks = [](const Kernel& kernel) { return kernel.schedule.grid.block != 0; };
+  if (std::ranges::any_of(plan.graph.nodes, is_for_processor) ||
+      std::ranges::any_of(plan.kernels, has_blocks))
+    throw UserError("this program was optimised for a processor; optimise it with --device cuda");
   place_buffers(plan, Pace::Apart);
   return ProgramBuilder(plan, gpu, options).run();
 }

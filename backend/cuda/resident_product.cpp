@@ -47,7 +47,7 @@ std::set<Value> epilogue_operands(const ThreadEmitter& e) {
 ResidentProduct::ResidentProduct(const Plan& plan, int kernel, std::int64_t first_block,
                                  Columns own)
     : kernel_(kernel),
-      value_(plan.kernels[kernel].nests[0].items[0].value),
+      value_(plan.kernels[kernel].first()),
       first_block_(first_block),
       own_(own),
       columns_(plan.graph[value_].type.shape[0]),

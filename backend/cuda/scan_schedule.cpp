@@ -173,7 +173,7 @@ bool multiplies_only_bf16(const Plan& plan, const Step& step) {
     return std::ranges::all_of(
         step.body, [&](const Step& inner) { return multiplies_only_bf16(plan, inner); });
   }
-  const Node& first = plan.graph[plan.kernels[step.kernel].nests[0].items[0].value];
+  const Node& first = plan.graph[plan.kernels[step.kernel].first()];
   return !plan.graph.is_product(first) ||
          plan.graph[first.operands[1]].type.element == Element::BF16;
 }

@@ -12,7 +12,7 @@ void generate_scatter(ThreadEmitter& e) {
   constexpr std::int64_t kIds = 1024;  // At a time.
   constexpr std::int64_t kRowsInFlight = 8;
   ThreadCode& code = e.threads();
-  const Value value = e.kernel().nests[0].items[0].value;
+  const Value value = e.kernel().first();
   const Node& node = e.graph()[value];
   const std::int64_t entries = node.type.shape[0];
   const Shape shape(node.type.shape.begin() + 1, node.type.shape.end());

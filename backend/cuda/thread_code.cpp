@@ -25,7 +25,11 @@ llvm::Value* raw(Lanes value) { return static_cast<llvm::Value*>(value.handle); 
 unsigned space_of(Int address) { return address.value->getType()->getPointerAddressSpace(); }
 
 const Target& thread_target() {
-  static const Target target{.lanes = 4, .fma = true};
+  static const Target target = [] {
+    Target scalar;
+    scalar.fma = true;
+    return scalar;
+  }();
   return target;
 }
 

@@ -44,6 +44,14 @@ Int ThreadEmitter::once(std::size_t offset, bool is_address) {
   return thread_code_.argument({Kind::Field, static_cast<std::int64_t>(offset)}, is_address);
 }
 
+Int ThreadEmitter::from_table(Value value, std::size_t offset) {
+  const bool is_site = offset == offsetof(Operand, site);
+  // A scan shares its code with no other, and has no registers to spare.
+  if (scan_ != nullptr)
+    return code().integer(is_site ? graph()[value].as<op::Random>()->site : value);
+  return thread_code_.argument({is_site ? Kind::Site : Kind::Number, value}, false);
+}
+
 Int ThreadEmitter::position(IndexId index) {
   if (scan_ != nullptr && scan_->positions.contains(index)) return scan_->positions.at(index);
   return index == graph().stepped ? control(offsetof(Control, position)) : Emitter::position(index);

@@ -38,6 +38,7 @@ class ThreadEmitter final : public Emitter {
 
  private:
   Int once(std::size_t offset, bool is_address) override;
+  Int from_table(ir::Value value, std::size_t offset) override;
   Int position(ir::IndexId index) override;
   Int given_stride(ir::Value value, ir::IndexId index) override;
   Int control(std::size_t offset);

@@ -1,8 +1,8 @@
 // Where a plan's buffers lie on a GPU, and how large its launches are, for given extents.
 #pragma once
 
+#include "ir/placement.h"
 #include "runtime/cuda/loaded.h"
-#include "runtime/layout.h"
 
 namespace heed::runtime::cuda {
 
@@ -20,7 +20,7 @@ struct Geometry {
 // the ancestors and the inputs. The outbox is the host's copy of the arena's outputs.
 struct Layout {
   // Throws UserError if a launch would have more to count than 32 bits hold.
-  Layout(const ir::Plan& plan, const LoadedProgram& code, Extents extents);
+  Layout(const ir::Plan& plan, const LoadedProgram& code, ir::Extents extents);
 
   std::vector<std::uintptr_t> offsets;  // By value, within its space.
   std::vector<std::int64_t> ends;
@@ -41,6 +41,6 @@ struct Layout {
 };
 
 // Padding included.
-std::int64_t count_points(ir::Rows rows, Extents extents);
+std::int64_t count_points(ir::Rows rows, ir::Extents extents);
 
 }  // namespace heed::runtime::cuda

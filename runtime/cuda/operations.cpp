@@ -72,6 +72,10 @@ class Lister {
       }
       case Kind::Buffer:
         return is_scratch(value) ? layout_.offsets[value] : address_of(place_(value).data);
+      case Kind::Number:
+        return value;
+      case Kind::Site:
+        return plan_.graph[value].as<op::Random>()->site;
       case Kind::Stride: {
         const std::vector<IndexId> order = array_order(plan_.buffers.at(value).rows);
         return place_(value).strides[std::ranges::find(order, argument.index) - order.begin()];

@@ -28,7 +28,7 @@ struct Fixtures {
 // unrolled, and the stepped one is left out.
 std::vector<Operation> list_operations(const ir::Plan& plan, const LoadedProgram& code,
                                        std::span<const ir::Step> steps, const Layout& layout,
-                                       Extents extents, const Fixtures& fixtures,
+                                       ir::Extents extents, const Fixtures& fixtures,
                                        const std::function<Placed(ir::Value)>& place);
 
 }  // namespace heed::runtime::cuda

@@ -13,6 +13,7 @@
 #include "ir/builder.h"
 #include "ir/compiled.h"
 #include "ir/elementwise.h"
+#include "passes/pipeline.h"
 #include "runtime/executable.h"
 #include "runtime/interpreter.h"
 #include "runtime/row_list.h"
@@ -23,7 +24,6 @@ namespace heed::test {
 namespace {
 
 using namespace ir;
-using runtime::Precision;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -35,7 +35,7 @@ class Kernels : public testing::Test {
     graph_.add_index("t", 1);
   }
 
-  runtime::Arrays run(const runtime::Feed& feed, const runtime::CompileOptions& options) {
+  runtime::Arrays run(const runtime::Feed& feed, const CompileOptions& options) {
     return runtime::evaluate(runtime::compile(graph_, options), feed, pool_);
   }
   runtime::Arrays reference(const runtime::Feed& feed, bool gradients = true) const {
@@ -49,7 +49,7 @@ class Kernels : public testing::Test {
 
   static constexpr IndexId kS = 1;
   static constexpr IndexId kT = 2;
-  const runtime::CompileOptions exact_{
+  const CompileOptions exact_{
       .gradients = true, .input_gradients = true, .precision = Precision::F32};
   Graph graph_;
   Builder b_{graph_};
@@ -101,7 +101,7 @@ TEST_F(Kernels, LargeProductsOfOddSizes) {
                                          b_.constant(0.1))}));
   const runtime::Feed feed = random_feed(graph_, {5, {{55, 1, 17, 54, 30}, {1, 1, 1, 1, 1}}}, 1);
   const runtime::Arrays expected = reference(feed);
-  for (runtime::CompileOptions options = exact_; const char* cpu : {"native", "x86-64"}) {
+  for (CompileOptions options = exact_; const char* cpu : {"native", "x86-64"}) {
     options.cpu = cpu;
     options.precision = Precision::F32;
     EXPECT_TRUE(agree(run(feed, options), expected, 1e-5)) << cpu;
@@ -128,7 +128,7 @@ class Products : public Kernels {
                  runtime::interpret(compiled->plan.graph, feed), 1e-5);
   }
 
-  const runtime::CompileOptions bf16_{
+  const CompileOptions bf16_{
       .gradients = true, .input_gradients = true, .precision = Precision::BF16};
 };
 
@@ -217,7 +217,8 @@ TEST_F(Kernels, ProductsOfBytes) {
   const runtime::Arrays native = run(feed, {.precision = Precision::Int8});
   EXPECT_TRUE(agree(native, reference(feed, false), 2e-2));
   EXPECT_TRUE(agree(
-      native, runtime::interpret(passes::optimise(graph_, {.operands = Element::I8}), feed), 1e-3));
+      native, runtime::interpret(passes::optimise(graph_, {.precision = Precision::Int8}), feed),
+      1e-3));
   EXPECT_TRUE(agree(native, run(feed, {.precision = Precision::Int8, .cpu = "x86-64"}), 1e-6));
 }
 
@@ -228,7 +229,7 @@ TEST_F(Kernels, LongSelfAttentionRecomputesItsWeights) {
   const Value weights =
       b_.dropout(b_.softmax(b_.dot(queries, "hk", keys, "hk", "h"), other), 0.1, {});
   set_loss(b_.map(Function::Sin, {b_.dot(weights, "h", keys, "hk", "hk", {other})}));
-  runtime::CompileOptions options = exact_;
+  CompileOptions options = exact_;
   options.long_sequences = true;
   const auto compiled = runtime::compile(graph_, options);
   for (const auto& [value, buffer] : compiled->plan.buffers)

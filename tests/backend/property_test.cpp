@@ -6,6 +6,7 @@
 #include "backend/target.h"
 #include "driver/compile.h"
 #include "ir/compiled.h"
+#include "passes/pipeline.h"
 #include "runtime/executable.h"
 #include "runtime/interpreter.h"
 #include "tests/support/compare.h"
@@ -13,8 +14,6 @@
 
 namespace heed::test {
 namespace {
-
-using runtime::Precision;
 
 class CompiledRandomPrograms : public testing::TestWithParam<const char*> {
  protected:
@@ -34,12 +33,12 @@ TEST_P(CompiledRandomPrograms, MatchTheInterpreterInF32) {
     const std::uint32_t seed = first_seed() + number;
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
-    const runtime::CompileOptions options{
+    const CompileOptions options{
         .gradients = true, .input_gradients = true, .precision = Precision::F32, .cpu = GetParam()};
     std::shared_ptr<const ir::Compiled> compiled;
     EXPECT_NO_THROW(compiled = runtime::compile(graph, options));
     if (!compiled) continue;
-    const ir::Graph reference = passes::unoptimised(graph, runtime::pass_options(options));
+    const ir::Graph reference = passes::unoptimised(graph, runtime::resolved(options));
     // One compilation serves every shape.
     for (const std::uint32_t data : {seed, seed + 1}) {
       const runtime::Feed feed = random_feed(graph, data);
@@ -72,14 +71,14 @@ TEST(InPlace, BackwardPassesOfRandomProgramsMatchTheInterpreter) {
     const std::uint32_t seed = 7000 + number;
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
-    const runtime::CompileOptions options{.gradients = true,
-                                          .input_gradients = true,
-                                          .seeded = true,
-                                          .long_sequences = number % 4 == 0,
-                                          .in_place = true,
-                                          .precision = Precision::F32};
+    const CompileOptions options{.gradients = true,
+                                 .input_gradients = true,
+                                 .cotangents = true,
+                                 .long_sequences = number % 4 == 0,
+                                 .in_place = true,
+                                 .precision = Precision::F32};
     const auto compiled = runtime::compile(graph, options);
-    const ir::Graph reference = passes::unoptimised(graph, runtime::pass_options(options));
+    const ir::Graph reference = passes::unoptimised(graph, runtime::resolved(options));
     runtime::Feed feed = random_feed(graph, seed);
     for (const ir::Output& output : reference.outputs) {
       runtime::Array& given = feed.arrays[passes::seed_name(output.name)] =

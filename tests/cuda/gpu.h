@@ -14,8 +14,7 @@ namespace heed::test {
 using Compiled = std::shared_ptr<const ir::Compiled>;
 
 // With `spread`, even the smallest weights of a scan are dealt to several blocks.
-inline Compiled for_gpu(const ir::Graph& graph, runtime::CompileOptions options,
-                        bool spread = false) {
+inline Compiled for_gpu(const ir::Graph& graph, CompileOptions options, bool spread = false) {
   options.gpu = 0;
   backend::cuda::Gpu gpu = runtime::describe(*runtime::find_device(options));
   if (spread) gpu.resident_bytes = 0;

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "ir/builder.h"
+#include "passes/pipeline.h"
 #include "runtime/interpreter.h"
 #include "tests/cuda/gpu.h"
 #include "tests/support/random_program.h"
@@ -10,7 +11,6 @@ namespace heed::test {
 namespace {
 
 using namespace ir;
-using runtime::Precision;
 
 class GpuKernels : public testing::Test {
  protected:
@@ -37,7 +37,7 @@ class GpuKernels : public testing::Test {
   // Against the processor, which other tests hold to the interpreter, as that is slow at these
   // sizes.
   Compiled check(const runtime::BatchShape& batch, Precision precision, bool spread = false) {
-    const runtime::CompileOptions options{
+    const CompileOptions options{
         .gradients = true, .input_gradients = true, .precision = precision};
     const runtime::Feed feed = random_feed(graph_, batch, 1);
     Compiled compiled = for_gpu(graph_, options, spread);
@@ -127,7 +127,7 @@ TEST_F(GpuKernels, AScanOfOddSizes) {
 
 TEST_F(GpuKernels, AScanWhoseWeightsDoNotFitIsALaunchForEachKernel) {
   recurrence(136, 136);
-  runtime::CompileOptions options{.gradients = true, .gpu = 0};
+  CompileOptions options{.gradients = true, .gpu = 0};
   backend::cuda::Gpu small = runtime::describe(*runtime::find_device(options));
   small.shared_bytes = 8 << 10;
   const Compiled compiled = runtime::compile_for_gpu(graph_, options, small);

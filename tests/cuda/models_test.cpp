@@ -7,7 +7,6 @@ namespace heed::test {
 namespace {
 
 using frontend::Mode;
-using runtime::Precision;
 
 std::string case_name(const testing::TestParamInfo<std::string>& info) { return info.param; }
 

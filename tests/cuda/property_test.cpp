@@ -1,14 +1,13 @@
 // Holds the GPU's code to the interpreter on random programs.
 #include <cmath>
 
+#include "passes/pipeline.h"
 #include "runtime/interpreter.h"
 #include "tests/cuda/gpu.h"
 #include "tests/support/random_program.h"
 
 namespace heed::test {
 namespace {
-
-using runtime::Precision;
 
 // Each takes every fourth seed, so that they can run side by side.
 class GpuRandomPrograms : public testing::TestWithParam<std::uint32_t> {
@@ -26,11 +25,11 @@ TEST_P(GpuRandomPrograms, MatchTheInterpreterInF32) {
   for (const std::uint32_t seed : own_seeds(900000, 24)) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
-    const runtime::CompileOptions options{.gradients = true,
-                                          .input_gradients = true,
-                                          .long_sequences = seed % 3 == 0,
-                                          .precision = Precision::F32};
-    const ir::Graph reference = passes::unoptimised(graph, runtime::pass_options(options));
+    const CompileOptions options{.gradients = true,
+                                 .input_gradients = true,
+                                 .long_sequences = seed % 3 == 0,
+                                 .precision = Precision::F32};
+    const ir::Graph reference = passes::unoptimised(graph, runtime::resolved(options));
     const runtime::Feed feed = random_feed(graph, seed);
     EXPECT_TRUE(
         agree(run_twice(for_gpu(graph, options), feed), runtime::interpret(reference, feed), 1e-4));
@@ -53,12 +52,12 @@ TEST_P(GpuRandomPrograms, RunInPlaceUnderACallersAutodiff) {
   for (const std::uint32_t seed : own_seeds(920000, 12)) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
-    const runtime::CompileOptions options{.gradients = true,
-                                          .input_gradients = true,
-                                          .seeded = true,
-                                          .in_place = true,
-                                          .precision = Precision::F32};
-    const ir::Graph reference = passes::unoptimised(graph, runtime::pass_options(options));
+    const CompileOptions options{.gradients = true,
+                                 .input_gradients = true,
+                                 .cotangents = true,
+                                 .in_place = true,
+                                 .precision = Precision::F32};
+    const ir::Graph reference = passes::unoptimised(graph, runtime::resolved(options));
     runtime::Feed feed = random_feed(graph, seed);
     for (const ir::Output& output : reference.outputs) {
       runtime::Array& given = feed.arrays[passes::seed_name(output.name)] =

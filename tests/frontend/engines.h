@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "driver/compile.h"
+#include "passes/pipeline.h"
 #include "runtime/executable.h"
 #include "runtime/interpreter.h"
 
@@ -15,10 +16,10 @@ inline const char* name_of(Engine engine) { return engine == Engine::Jit ? "Jit"
 
 inline runtime::Arrays run(Engine engine, const ir::Graph& graph, const runtime::Feed& feed,
                            bool gradients = false) {
-  const runtime::CompileOptions options{
-      .gradients = gradients, .input_gradients = gradients, .precision = runtime::Precision::F32};
+  const CompileOptions options{
+      .gradients = gradients, .input_gradients = gradients, .precision = Precision::F32};
   if (engine == Engine::Interpreter) {
-    return runtime::interpret(passes::unoptimised(graph, runtime::pass_options(options)), feed);
+    return runtime::interpret(passes::unoptimised(graph, runtime::resolved(options)), feed);
   }
   runtime::ThreadPool pool(1);
   return runtime::evaluate(runtime::compile(graph, options), feed, pool);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/pipeline.h"
 #include "tests/frontend/engines.h"
 #include "tests/models/reference.h"
 

@@ -15,7 +15,7 @@ namespace {
 
 using runtime::interpret;
 
-constexpr passes::Options kGradients{.gradients = true, .input_gradients = true};
+const CompileOptions kGradients{.gradients = true, .input_gradients = true};
 
 TEST(RandomPrograms, EachPassKeepsTheResults) {
   for (const std::uint32_t seed : seeds(100)) {
@@ -39,7 +39,7 @@ TEST(RandomPrograms, TheTextFormRoundTripsAfterEachPass) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
     const ir::Graph optimised =
-        passes::optimise(graph, {.gradients = true, .operands = ir::Element::BF16},
+        passes::optimise(graph, {.gradients = true, .precision = Precision::BF16},
                          [](std::string_view pass, const ir::Graph& after) {
                            const std::string text = ir::print(after);
                            EXPECT_EQ(ir::print(ir::parse_graph(text)), text) << "after " << pass;

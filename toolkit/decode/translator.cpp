@@ -10,6 +10,11 @@
 namespace heed::runtime {
 namespace {
 
+CompileOptions on_one_thread(CompileOptions options) {
+  options.threads = 1;
+  return options;
+}
+
 std::vector<Trained> load_all(const std::vector<std::string>& folders) {
   std::vector<Trained> models;
   std::ranges::transform(folders, std::back_inserter(models), load_trained);
@@ -25,16 +30,15 @@ std::vector<std::string> watched_names(const Run& run, const Watching& watching)
 
 }  // namespace
 
-Translator::Translator(const std::vector<std::string>& folders, int threads,
-                       const CompileOptions& options, bool profile)
-    : Translator(load_all(folders), threads, options, profile) {}
-
-Translator::Translator(std::vector<Trained> models, int threads, const CompileOptions& options,
+Translator::Translator(const std::vector<std::string>& folders, const CompileOptions& options,
                        bool profile)
+    : Translator(load_all(folders), options, profile) {}
+
+Translator::Translator(std::vector<Trained> models, const CompileOptions& options, bool profile)
     : models_(std::move(models)),
-      threads_(threads),
-      engine_(1, options, profile),
-      answerer_(models_.size(), threads, std::bind_front(&Translator::build, this)) {
+      threads_(options.threads),
+      engine_(on_one_thread(options), profile),
+      answerer_(models_.size(), threads_, std::bind_front(&Translator::build, this)) {
   if (models_.empty()) throw UserError("give at least one folder that `heed train` wrote");
 }
 

@@ -18,10 +18,9 @@ namespace heed::runtime {
 class Translator {
  public:
   // Throws UserError. Profiling is for one caller at a time.
-  Translator(const std::vector<std::string>& folders, int threads, const CompileOptions& options,
+  Translator(const std::vector<std::string>& folders, const CompileOptions& options,
              bool profile = false);
-  Translator(std::vector<Trained> models, int threads, const CompileOptions& options,
-             bool profile = false);
+  Translator(std::vector<Trained> models, const CompileOptions& options, bool profile = false);
 
   // The first of an ensemble is the one that is watched, and that scores.
   const std::vector<Trained>& models() const { return models_; }

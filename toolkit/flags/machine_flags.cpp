@@ -1,5 +1,5 @@
 // The flags that say what to compile, and for what.
-#include "driver/machine.h"
+#include "passes/options.h"
 #include "toolkit/flags/tables.h"
 
 namespace heed::flags {
@@ -15,8 +15,7 @@ std::optional<int> parse_gpu(const std::string& name) {
 
 }  // namespace
 
-void machine_flags(Flags& f, runtime::Machine& m, const char* precision) {
-  using runtime::Precision;
+void machine_flags(Flags& f, CompileOptions& m, const char* precision) {
   f.heading("Machine");
   f.add(
       Flag::Kind::One, "--device", "cpu|cuda",

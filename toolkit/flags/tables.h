@@ -3,8 +3,10 @@
 
 #include "toolkit/flags/flags.h"
 
+namespace heed {
+struct CompileOptions;
+}
 namespace heed::runtime {
-struct Machine;
 struct PredictOptions;
 struct TrainOptions;
 }  // namespace heed::runtime
@@ -21,7 +23,7 @@ enum class BleuTokens : std::uint8_t;
 namespace heed::flags {
 
 // `precision` is the default that help shows.
-void machine_flags(Flags& f, runtime::Machine& m, const char* precision = "auto");
+void machine_flags(Flags& f, CompileOptions& m, const char* precision = "auto");
 void set_flag(Flags& f, Assignments& overrides);
 void table_flags(Flags& f, text::Source& source);
 void encoding_flag(Flags& f, text::Source& source);

@@ -8,7 +8,7 @@
 
 #include "backend/backend.h"
 #include "driver/weights.h"
-#include "runtime/layout.h"
+#include "ir/placement.h"
 #include "runtime/random.h"
 
 namespace heed::runtime {
@@ -107,7 +107,7 @@ Costs planned_costs(const Plan& plan, const frontend::Interface& interface,
 void measure(const Plan& plan, const frontend::Interface& interface, Engine& engine, Costs& costs) {
   const Graph& graph = plan.graph;
   const auto compiled =
-      backend::compile(plan, backend::find_target(engine.options().cpu), engine.options().cache);
+      backend::compile(plan, find_target(engine.options()), engine.options().cache);
   const double before = resident_bytes();
   Executable program(compiled, engine.pool());
   Weights weights(interface.parameters);

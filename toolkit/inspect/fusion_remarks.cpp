@@ -134,7 +134,7 @@ class FusionReader {
     }
   }
 
-  Value product_of(Value value) const { return home_[value]->nests[0].items[0].value; }
+  Value product_of(Value value) const { return home_[value]->first(); }
 
   void attention_gradient(Value gradient) {
     const auto is_wide = [&](const Node& node) {
@@ -155,7 +155,7 @@ class FusionReader {
       return say(
           value, true,
           fmt::format("one kernel with the reductions over its {} columns, {} rows at a time",
-                      graph_[value].type.shape[0], kWholeRows));
+                      graph_[value].type.shape[0], home_[value]->schedule.grid.block));
     }
     if (count_in_kernel(value, [](const Node& node) { return node.is<op::Map>(); }) != 0)
       say(value, true, "the elementwise work that follows is done in the product's kernel");

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "passes/pipeline.h"
 #include "runtime/interpreter.h"
 #include "runtime/random.h"
 #include "toolkit/inspect/feeds.h"
@@ -107,7 +108,7 @@ CheckReport check(const Spec& spec, const RunOptions& options, Engine& engine) {
   const ir::Graph graph = loaded.model.graph(frontend::Mode::Train);
   CompileOptions how = engine.options();
   how.gradients = how.input_gradients = true;
-  Arrays exact = interpret(passes::unoptimised(graph, pass_options(how)), feed);
+  Arrays exact = interpret(passes::unoptimised(graph, resolved(how)), feed);
   exact.erase("cross_entropy");
   if (!std::isfinite(exact.at("loss").values[0])) {
     throw UserError(
@@ -121,7 +122,7 @@ CheckReport check(const Spec& spec, const RunOptions& options, Engine& engine) {
     if (name.starts_with(kGradient)) whole = std::hypot(whole, norm(array.values));
   }
   CheckReport report{
-      {}, 1e-4, pass_options(how).operands != ir::Element::F32 ? 3e-2 : 1e-4, interface.axes};
+      {}, 1e-4, resolved(how).operands() != ir::Element::F32 ? 3e-2 : 1e-4, interface.axes};
   for (const auto& [name, array] : exact) {
     const bool gradient = name.starts_with(kGradient);
     CheckRow row{gradient ? name.substr(kGradient.size()) : name};

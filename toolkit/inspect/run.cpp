@@ -2,6 +2,7 @@
 #include "toolkit/inspect/run.h"
 
 #include "driver/weights.h"
+#include "passes/pipeline.h"
 #include "runtime/interpreter.h"
 #include "toolkit/inspect/feeds.h"
 
@@ -22,7 +23,7 @@ Arrays run_once(const Loaded& loaded, const RunOptions& options, Engine& engine)
   CompileOptions how = engine.options();
   how.gradients = how.input_gradients = options.gradients;
 
-  const ir::Graph plain = passes::unoptimised(graph, pass_options(how));
+  const ir::Graph plain = passes::unoptimised(graph, resolved(how));
   Arrays outputs = options.interpret ? interpret(plain, feed)
                                      : evaluate(compile(graph, how), feed, engine.pool());
   for (const ir::Output& output : plain.outputs) {

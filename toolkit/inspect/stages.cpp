@@ -8,6 +8,7 @@
 #include <set>
 
 #include "ir/reach.h"
+#include "passes/pipeline.h"
 #include "passes/plan.h"
 #include "toolkit/data/text/unicode.h"
 
@@ -51,7 +52,7 @@ bool is_fused(const Graph& graph) {
   return computed + std::ranges::count_if(graph.nodes, &Node::is_given) == graph.size();
 }
 
-void require_ready(const Graph& graph, const std::string& name, const passes::Options& options) {
+void require_ready(const Graph& graph, const std::string& name, const CompileOptions& options) {
   const auto needs = [&](bool ready, const char* what) {
     if (!ready) throw UserError(fmt::format("`{}` cannot run without {}", name, what));
   };
@@ -81,7 +82,7 @@ std::vector<std::pair<std::string, std::string>> known_stages() {
   return all;
 }
 
-void run_stage(Stages& stages, const std::string& name, passes::Options options) {
+void run_stage(Stages& stages, const std::string& name, CompileOptions options) {
   require_known(name);
   if (name == kFirstStage) throw UserError("`lower` takes a spec, not IR; use `heed ir`");
   const Graph& graph = stages.back().graph();
@@ -89,7 +90,7 @@ void run_stage(Stages& stages, const std::string& name, passes::Options options)
   passes::Remarks remarks;
   options.remarks = &remarks;
   stages.push_back(timed(name, [&] {
-    if (name == kLastStage) return passes::make_plan(graph);
+    if (name == kLastStage) return passes::make_plan(graph, options);
     return Plan{passes::run_pass(*std::ranges::find(passes::pipeline(), name, &passes::Pass::name),
                                  graph, options)};
   }));
@@ -104,12 +105,13 @@ Stages compile_stages(const frontend::Model& model, frontend::Mode mode, const C
     if (name == kFirstStage || name == last)
       throw UserError(fmt::format("`{}` cannot be disabled: the output needs it", name));
   }
-  passes::Options options = pass_options(how);
+  CompileOptions options = resolved(how);
   options.gradients = mode == frontend::Mode::Train;
   options.input_gradients = options.gradients && model.interface().task == frontend::Task::Function;
   options.beams = mode == frontend::Mode::Predict;
   if (options.gradients && how.precision == Precision::Int8)
     throw UserError("int8 has no gradients; add --mode decode");
+  const CompileNotice notice(how);
   Stages stages{timed(kFirstStage, [&] { return Plan{model.graph(mode)}; })};
   for (const auto& [name, summary] : known_stages()) {
     if (name != kFirstStage && std::ranges::count(disabled, name) == 0)

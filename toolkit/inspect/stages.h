@@ -34,7 +34,7 @@ inline constexpr const char* kLastStage = "plan";
 std::vector<std::pair<std::string, std::string>> known_stages();
 
 // Both throw UserError for an unknown name, or if a stage needs one that has not run.
-void run_stage(Stages& stages, const std::string& name, passes::Options options);
+void run_stage(Stages& stages, const std::string& name, CompileOptions options);
 Stages compile_stages(const frontend::Model& model, frontend::Mode mode, const CompileOptions& how,
                       const std::vector<std::string>& disabled,
                       const std::string& last = kLastStage);

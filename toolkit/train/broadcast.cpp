@@ -55,7 +55,7 @@ void require_agreement(Cluster& cluster, const Spec& spec, const TrainOptions& o
   for (const auto& [flag, value] : settings) cluster.require_same(flag, value);
   cluster.require_same(
       "precision, which by default follows the processor; give all one --precision",
-      fmt::to_string(static_cast<int>(pass_options(engine.options()).operands)));
+      fmt::to_string(static_cast<int>(resolved(engine.options()).operands())));
 }
 
 TemporaryFolder::TemporaryFolder() {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ir/builder.h"
+#include "passes/pipeline.h"
 
 namespace heed::runtime {
 namespace {
@@ -115,7 +116,7 @@ ir::Graph sum_graph(std::size_t parts, const ir::Shape& shape) {
 // The compiler does not know that a block and its replacement are one array. That is safe while
 // one kernel, which then has one loop nest, does all the reading and the writing.
 bool is_one_kernel(const ir::Graph& graph, const CompileOptions& options) {
-  const ir::Graph fused = passes::optimise(graph, pass_options(options));
+  const ir::Graph fused = passes::optimise(graph, resolved(options));
   return std::ranges::count_if(fused.regions, [&](const ir::Region& kernel) {
            return std::any_of(&fused[kernel.begin], &fused[kernel.end - 1] + 1,
                               [](const ir::Node& node) { return node.type.shape.size() == 2; });

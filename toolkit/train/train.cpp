@@ -7,6 +7,7 @@
 #include <future>
 #include <utility>
 
+#include "passes/cost_model.h"
 #include "toolkit/decode/evaluation.h"
 #include "toolkit/train/broadcast.h"
 #include "toolkit/train/cluster/launch.h"
@@ -91,7 +92,7 @@ class FirstProgram {
     const auto is_short = [&](const Field& field) {
       const std::int64_t longest =
           run.codec.window > 0 ? run.codec.window : run.codec.max_length + 1;
-      return (field.length ? longest : 1) * field.width() < kLongSequence;
+      return !passes::cost::recomputes_attention((field.length ? longest : 1) * field.width());
     };
     if (std::ranges::all_of(run.codec.fields, is_short)) start(0);
   }
@@ -132,7 +133,7 @@ Outcome lead(const Spec& spec, TrainOptions options, Engine& engine, const Monit
   CompileOptions how = engine.options();
   how.gradients = true;
   // These throw for what cannot be done, before the corpus is read.
-  pass_options(how);
+  resolved(how);
   engine.device();
   const io::Path folder = options.out;
   const io::FolderLock lock(folder);

@@ -9,6 +9,7 @@
 #include <limits>
 #include <utility>
 
+#include "passes/cost_model.h"
 #include "passes/pipeline.h"
 #include "toolkit/data/text/unicode.h"
 #include "toolkit/train/diagnose.h"
@@ -108,7 +109,7 @@ int TrainingStep::copies(const TrainOptions& options, const Cluster& cluster) {
 Executable TrainingStep::compile(const ir::Graph& graph, Engine& engine, std::int64_t longest) {
   return engine.build(graph, [&](CompileOptions& options) {
     options.gradients = true;
-    options.long_sequences = longest >= kLongSequence;
+    options.long_sequences = passes::cost::recomputes_attention(longest);
   });
 }
 

@@ -33,7 +33,9 @@ class Translating : public test::Scratch {
     save_run(folder_, run, &weights);
   }
 
-  Translator load(bool profile = false) const { return {Strings{folder_}, 2, {}, profile}; }
+  Translator load(bool profile = false) const {
+    return {Strings{folder_}, {.threads = 2}, profile};
+  }
 
   std::string folder_;
 };

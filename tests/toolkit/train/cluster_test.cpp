@@ -109,7 +109,7 @@ TEST(Ranks, HoldIdenticalWeightsThatAreThoseOfOneProcess) {
   const runtime::Run run = chain_run();
   const TrainOptions options{.optimiser = {.kind = OptimiserOptions::Kind::Sgd, .clip = 0}};
   const auto train = [&](Cluster& cluster) {
-    Engine engine(1 + cluster.rank() % 2, {.precision = Precision::F32});
+    Engine engine({.precision = Precision::F32, .threads = 1 + cluster.rank() % 2});
     TrainingStep training(run, options, engine, cluster);
     training.weights().initialise(1);
     training.use(TrainingStep::compile(training_graph(run, options, 0), engine, 0));
@@ -127,7 +127,7 @@ TEST(Ranks, HoldIdenticalWeightsThatAreThoseOfOneProcess) {
 
 TEST(Shards, AreReportedOnceAndFinalWhileTheBackwardPassStillRuns) {
   const runtime::Run run = chain_run();
-  Engine engine(1, {});
+  Engine engine({});
   Weights weights(run.interface().parameters);
   const Weights gradients(weights.parameters());
   weights.initialise(1);
@@ -157,7 +157,7 @@ TEST(Shards, AreReportedOnceAndFinalWhileTheBackwardPassStillRuns) {
 TEST(Ranks, ReceiveAShardWhileTheyStillCompute) {
   Wires wires;
   on_ranks(wires, 2, [&](Cluster& cluster) {
-    Engine engine(1, {});
+    Engine engine({});
     const Weights gradients(Parameters{{"w", {2, 1024}}});
     Exchange exchange(gradients, cluster, engine);
     const auto under_way = [&] {
@@ -178,7 +178,7 @@ TEST(Ranks, ReceiveAShardWhileTheyStillCompute) {
 TEST(Ranks, AllLearnOfAFailureInTheMiddleOfAStep) {
   Wires wires;
   const auto exits = on_ranks(wires, 3, [](Cluster& cluster) {
-    Engine engine(1, {});
+    Engine engine({});
     const Weights gradients(Parameters{{"w", {3, 1024}}});
     Exchange exchange(gradients, cluster, engine);
     try {
@@ -201,7 +201,7 @@ TEST(Ranks, AllLearnOfAFailureInTheMiddleOfAStep) {
 }
 
 TEST(Training, WithoutAClusterRefusesToBeOneOfSeveralRanks) {
-  Engine engine(1, {});
+  Engine engine({});
   setenv("OMPI_COMM_WORLD_SIZE", "2", 1);
   const std::string refusal = test::refusal([&] { train({}, {}, engine, {}); });
   unsetenv("OMPI_COMM_WORLD_SIZE");
@@ -214,7 +214,7 @@ TEST_F(Polling, CanStopTrainingAtEveryCallWithoutMakingTheFolder) {
   TrainOptions options{.corpus = {.tokens = {text::Unit::Word}}, .steps = 1, .out = path("run")};
   options.corpus.train.paths = {write("text.txt", "a b\nb a\n")};
   const Spec spec{{"chain.heed", kSpec}, {.overrides = {{"Width", "4"}}}};
-  Engine engine(1, {.cache = path("cache")});
+  Engine engine({.cache = path("cache")});
   int allowed = 0;
   for (bool started = false; !started; ++allowed) {
     const Monitor monitor{.started = [&] { started = true; },

@@ -61,7 +61,7 @@ struct Reference {
 
 class Optimisers : public testing::TestWithParam<std::size_t> {
  protected:
-  Engine engine_{2, {}};
+  Engine engine_{{.threads = 2}};
   Weights weights_{parameters()};
   Weights gradients_{parameters()};
   Optimiser optimiser_{kRecipes[GetParam()], weights_, gradients_, engine_};

@@ -38,7 +38,7 @@ std::string annotated(const Stage& stage, const Sources& sources) {
 
 }  // namespace
 
-runtime::CompileOptions for_listing(const ListingOptions& options, runtime::CompileOptions how) {
+CompileOptions for_listing(const ListingOptions& options, CompileOptions how) {
   const Emit emit = options.emit;
   if (how.gpu && (emit == Emit::Llvm || emit == Emit::Assembly || emit == Emit::Html))
     throw UserError("llvm, asm and html show a processor's code; a GPU's is --emit ptx");
@@ -47,7 +47,7 @@ runtime::CompileOptions for_listing(const ListingOptions& options, runtime::Comp
 }
 
 Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
-                      const runtime::CompileOptions& how) {
+                      const CompileOptions& how) {
   if (options.needs_plan() && !options.after.empty() && options.after != runtime::kLastStage)
     throw UserError(
         "--after shows a graph; loops, llvm, asm, ptx and html come after the last pass");
@@ -62,25 +62,25 @@ Stages stages_to_list(const frontend::Model& model, const ListingOptions& option
                                  last);
 }
 
-std::string listing(const Stages& stages, const ListingOptions& options, const std::string& cpu,
+std::string listing(const Stages& stages, const ListingOptions& options, const CompileOptions& how,
                     const frontend::Model* model) {
   const Emit emit = options.emit;
   if ((options.all || options.diff) && emit != Emit::Graph && emit != Emit::Loops)
     throw UserError("--all and --diff go with --emit graph or loops");
+  const runtime::CompileNotice notice(how);
   const Stage& last = stages.back();
   if (emit == Emit::Dot) return to_dot(last.graph());
-  if (emit == Emit::Llvm) return backend::llvm_text(last.program, backend::find_target(cpu));
+  if (emit == Emit::Llvm) return backend::llvm_text(last.program, runtime::find_target(how));
   if (emit == Emit::Assembly)
-    return backend::assembly_text(last.program, backend::find_target(cpu));
+    return backend::assembly_text(last.program, runtime::find_target(how));
   if (emit == Emit::Ptx) {
     ir::Plan plan = last.program;
-    return backend::cuda::generate(plan, backend::cuda::typical_gpu(options.architecture),
-                                   {.library = options.mode == frontend::Mode::Train})
+    return backend::cuda::generate(plan, backend::cuda::typical_gpu(options.architecture))
         .modules[0];
   }
   if (emit == Emit::Html) {
     require(model != nullptr, "a page needs its model");
-    return ir_page(*model, options.mode, stages, cpu);
+    return ir_page(*model, options.mode, stages, how);
   }
   const Sources sources = options.source && model != nullptr
                               ? runtime::source_lines(*model, stages[0].graph())

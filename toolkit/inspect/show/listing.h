@@ -25,14 +25,14 @@ struct ListingOptions {
 };
 
 // The options with the device that the listing is for. Throws UserError if they name another.
-runtime::CompileOptions for_listing(const ListingOptions& options, runtime::CompileOptions how);
+CompileOptions for_listing(const ListingOptions& options, CompileOptions how);
 
 // Compiles as far as the listing needs. These throw UserError for options that do not go together.
 runtime::Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
-                               const runtime::CompileOptions& how);
+                               const CompileOptions& how);
 // Without a model there are no source lines, and no page.
 std::string listing(const runtime::Stages& stages, const ListingOptions& options,
-                    const std::string& cpu, const frontend::Model* model = nullptr);
+                    const CompileOptions& how, const frontend::Model* model = nullptr);
 
 // As in "mine.heed:7 | h = cell(x, h)", and printable.
 std::string source_heading(const std::string& path, int line, std::string_view code);

@@ -66,9 +66,9 @@ Json stage_json(const Stages& stages, std::size_t i) {
   return json;
 }
 
-Json kernels_json(const ir::Plan& plan, const std::string& cpu) {
+Json kernels_json(const ir::Plan& plan, const CompileOptions& how) {
   const std::vector<backend::KernelCode> code =
-      backend::kernel_code(plan, backend::find_target(cpu));
+      backend::kernel_code(plan, runtime::find_target(how));
   Json kernels = Json::array();
   for (std::size_t i = 0; i < code.size(); ++i) {
     const ir::Kernel kernel =
@@ -129,7 +129,7 @@ Json samples_json(const Trained& model, const std::vector<text::Record>& records
 }  // namespace
 
 std::string ir_page(const frontend::Model& model, frontend::Mode mode, const Stages& stages,
-                    const std::string& cpu) {
+                    const CompileOptions& how) {
   const ir::Plan& plan = stages.back().program;
   Json data{{"name", model.interface().name},
             {"mode", mode == frontend::Mode::Train   ? "training"
@@ -139,7 +139,7 @@ std::string ir_page(const frontend::Model& model, frontend::Mode mode, const Sta
             {"paths", plan.graph.files},
             {"files", source_lines(model, plan.graph)},
             {"remarks", Json::array()},
-            {"kernels", kernels_json(plan, cpu)}};
+            {"kernels", kernels_json(plan, how)}};
   for (std::size_t i = 0; i < stages.size(); ++i) data["stages"].push_back(stage_json(stages, i));
   for (const RemarkGroup& group : gather_remarks(stages, model.loops(mode))) {
     const passes::Remark& remark = group.remark;

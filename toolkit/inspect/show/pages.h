@@ -11,7 +11,7 @@ namespace heed::show {
 
 // The last stage must be planned.
 std::string ir_page(const frontend::Model& model, frontend::Mode mode,
-                    const runtime::Stages& stages, const std::string& cpu);
+                    const runtime::Stages& stages, const CompileOptions& how);
 
 // Takes no lock, so the run may be going on. Without `test`, its samples are those that training
 // chose; if their files have gone or changed, `warn` is told.
