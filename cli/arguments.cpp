@@ -65,7 +65,7 @@ bool Arguments::coloured() const {
   return colour.value_or(isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == '\0'));
 }
 
-runtime::Spec Arguments::read_spec() const {
+driver::Spec Arguments::read_spec() const {
   return {frontend::find_spec(spec), {.overrides = overrides, .function = function}};
 }
 

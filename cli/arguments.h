@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "driver/compile.h"
-#include "toolkit/decode/predictor.h"
+#include "toolkit/decode/translator.h"
 #include "toolkit/inspect/costs.h"
 #include "toolkit/inspect/run.h"
 #include "toolkit/inspect/show/listing.h"
 #include "toolkit/train/options.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 class Cluster;
 }
 
@@ -28,15 +28,15 @@ struct IrOptions : show::ListingOptions {
 struct Arguments {
   int (*command)(const Arguments&) = nullptr;  // Returns the exit code.
   std::chrono::steady_clock::time_point launched;
-  runtime::Cluster* cluster = nullptr;
+  toolkit::Cluster* cluster = nullptr;
 
   std::string spec;
-  runtime::Assignments overrides;
+  toolkit::Assignments overrides;
   std::string function;
   std::string name;                    // Of what `new`, `export` or `completion` makes.
   std::string start = "bahdanau_gru";  // What `new` copies.
   std::vector<std::string> folders;
-  CompileOptions machine = runtime::usual_options();
+  CompileOptions machine = driver::usual_options();
   bool json = false;
   bool profile = false;
   std::string out;
@@ -48,10 +48,10 @@ struct Arguments {
   int samples = 6;
 
   IrOptions ir;
-  runtime::Workload workload;
-  runtime::RunOptions run;
-  runtime::TrainOptions train;
-  runtime::PredictOptions predict;
+  toolkit::Workload workload;
+  toolkit::RunOptions run;
+  toolkit::TrainOptions train;
+  toolkit::PredictOptions predict;
   std::string prefix;
   std::string prefix_file;
   std::vector<std::string> watched;
@@ -60,7 +60,7 @@ struct Arguments {
   std::optional<text::BleuTokens> bleu_tokens;
 
   bool coloured() const;
-  runtime::Spec read_spec() const;
+  driver::Spec read_spec() const;
 };
 
 // Returns nothing if it has printed help or the version. Throws UserError.

@@ -67,7 +67,7 @@ Offer offer_values(const Flag& flag, std::string_view typed) {
       for (const frontend::ShippedModel& model : frontend::shipped_models())
         offer.words.emplace_back(model.name, model.summary());
     } else if (has("PASS")) {
-      offer.words = runtime::known_stages();
+      offer.words = toolkit::known_stages();
     } else if (std::isupper(static_cast<unsigned char>(form[0])) == 0) {
       offer.words.emplace_back(form, "");
     }

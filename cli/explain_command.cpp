@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "passes/cost_model.h"
+#include "runtime/memory.h"
 #include "toolkit/data/text/unicode.h"
 #include "toolkit/inspect/remarks.h"
 #include "toolkit/inspect/show/colour.h"
@@ -33,7 +34,7 @@ std::string wrapped(const std::string& prose) {
   return std::string(kIndent, ' ') + out;
 }
 
-std::string remark_text(const runtime::RemarkGroup& group, bool colour) {
+std::string remark_text(const toolkit::RemarkGroup& group, bool colour) {
   const passes::Remark& remark = group.remark;
   return "  " +
          show::paint(fmt::format("{:<{}}", remark.verdict(), kIndent - 2),
@@ -44,10 +45,10 @@ std::string remark_text(const runtime::RemarkGroup& group, bool colour) {
 
 std::string mebibytes(double bytes) { return fmt::format("{:.1f}", bytes / (1 << 20)); }
 
-std::string summary(const runtime::Costs& costs, const frontend::Interface& interface,
+std::string summary(const toolkit::Costs& costs, const frontend::Interface& interface,
                     const ir::Graph& graph) {
   std::string out = fmt::format("{}: {} parameters in {} tensors\nFor a batch of {}",
-                                interface.name, runtime::parameter_count(interface.parameters),
+                                interface.name, driver::parameter_count(interface.parameters),
                                 interface.parameters.size(), costs.shape.size);
   for (int i = 0; i < graph.lengths.size(); ++i)
     out += fmt::format(", {} = {}", graph.lengths[i], costs.shape.longest(i));
@@ -79,11 +80,11 @@ int explain(const Arguments& arguments) {
       options.mode == frontend::Mode::Train && std::ranges::any_of(lengths, [](const auto& each) {
         return passes::cost::recomputes_attention(each[0]);
       });
-  const runtime::Stages stages =
-      runtime::compile_stages(model, options.mode, how, options.disabled);
+  const toolkit::Stages stages =
+      toolkit::compile_stages(model, options.mode, how, options.disabled);
   const ir::Plan& plan = stages.back().program;
-  runtime::Costs costs = runtime::planned_costs(plan, model.interface(), arguments.workload);
-  const auto sources = runtime::source_lines(model, plan.graph);
+  toolkit::Costs costs = toolkit::planned_costs(plan, model.interface(), arguments.workload);
+  const auto sources = toolkit::source_lines(model, plan.graph);
   const auto heading = [&](int file, int line, bool whole_path) {
     const io::Path path = plan.graph.files[file];
     return show::source_heading(whole_path ? path : path.filename(), line,
@@ -92,8 +93,8 @@ int explain(const Arguments& arguments) {
 
   std::string out;
   std::string shown;
-  for (const runtime::RemarkGroup& group :
-       runtime::gather_remarks(stages, model.loops(options.mode))) {
+  for (const toolkit::RemarkGroup& group :
+       toolkit::gather_remarks(stages, model.loops(options.mode))) {
     const std::string line = heading(group.remark.where.file, group.remark.where.line, true);
     if (std::exchange(shown, line) != line)
       out += (out.empty() ? "" : "\n") + show::paint(line, "1", arguments.coloured()) + "\n";
@@ -106,8 +107,8 @@ int explain(const Arguments& arguments) {
              !backend::find_target(arguments.machine.cpu).missing.empty()) {
     note("this batch is not run, since it does not suit this machine's memory or processor");
   } else if (!arguments.no_run) {
-    runtime::Engine engine(arguments.machine);
-    runtime::measure(plan, model.interface(), engine, costs);
+    driver::Engine engine(arguments.machine);
+    toolkit::measure(plan, model.interface(), engine, costs);
   }
   result(out + "\n" + summary(costs, model.interface(), plan.graph) + "\n");
 

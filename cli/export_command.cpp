@@ -12,7 +12,7 @@ namespace heed::cli {
 int export_model(const Arguments& arguments) {
   std::vector<std::string> cpus = text::split(arguments.machine.cpu, ',');
   std::erase(cpus, "");
-  const runtime::CompileNotice notice(arguments.machine);
+  const driver::CompileNotice notice(arguments.machine);
   const exported::Exported made =
       exported::export_model({arguments.folders[0], arguments.out, arguments.name,
                               arguments.machine.precision.value_or(Precision::Auto), cpus});

@@ -21,7 +21,7 @@ std::vector<std::string> specs_in(const std::vector<std::string>& paths) {
     }
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
       if (entry.is_regular_file() && entry.path().extension() == ".heed" &&
-          !runtime::is_run_file(entry.path()))
+          !toolkit::is_run_file(entry.path()))
         files.push_back(entry.path());
     }
   }
@@ -40,7 +40,7 @@ bool lay_out(const std::string& path, bool check) {
   } else if (text != file.text) {
     if ((fs::status(path).permissions() & fs::perms::owner_write) == fs::perms::none)
       throw UserError(path + " is read-only");
-    if (runtime::is_run_file(path))
+    if (toolkit::is_run_file(path))
       throw UserError(path + " is part of a run, which would refuse it once it had changed");
     io::write_file(path, text);
   }

@@ -11,9 +11,9 @@
 namespace heed::cli {
 namespace {
 
-using runtime::Stage;
-using runtime::Stages;
 using show::Emit;
+using toolkit::Stage;
+using toolkit::Stages;
 using Rows = std::vector<std::vector<std::string>>;
 
 void deliver(const Stages& stages, const Arguments& arguments, const frontend::Model* model) {
@@ -48,7 +48,7 @@ int show_ir(const Arguments& arguments) {
   const IrOptions& options = arguments.ir;
   if (options.list) {
     Rows rows;
-    for (const auto& [name, summary] : runtime::known_stages()) rows.push_back({name, summary});
+    for (const auto& [name, summary] : toolkit::known_stages()) rows.push_back({name, summary});
     result(table(rows, 2));
     return 0;
   }
@@ -71,10 +71,10 @@ int opt(const Arguments& arguments) {
   how.gradients = std::ranges::count(options.passes, "differentiate") != 0;
   how.long_sequences = std::ranges::count(options.passes, "recompute") != 0;
   how.beams = options.mode == frontend::Mode::Predict;
-  const CompileOptions settings = runtime::resolved(show::for_listing(options, how));
-  for (const std::string& name : options.passes) runtime::run_stage(stages, name, settings);
+  const CompileOptions settings = driver::resolved(show::for_listing(options, how));
+  for (const std::string& name : options.passes) toolkit::run_stage(stages, name, settings);
   if (options.needs_plan() && !stages.back().planned())
-    runtime::run_stage(stages, runtime::kLastStage, settings);
+    toolkit::run_stage(stages, toolkit::kLastStage, settings);
   deliver(stages, arguments, nullptr);
   return 0;
 }

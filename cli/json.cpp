@@ -16,7 +16,7 @@ std::string line(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Json status_json(const runtime::Status& status, const char* metric) {
+Json status_json(const toolkit::Status& status, const char* metric) {
   Json json;
   json["epoch"] = status.epoch;
   json["steps"] = status.steps;
@@ -43,7 +43,7 @@ Json nested(std::span<const double> values, std::span<const std::int64_t> shape)
   return items;
 }
 
-Json prediction_json(const runtime::Prediction& prediction) {
+Json prediction_json(const toolkit::Prediction& prediction) {
   Json json;
   json["text"] = prediction.text;
   json["tokens"] = prediction.tokens;
@@ -51,16 +51,16 @@ Json prediction_json(const runtime::Prediction& prediction) {
   json["score"] = prediction.score;
   for (const auto& [name, watched] : prediction.watched) {
     Json steps = Json::array();
-    for (const runtime::Array& array : watched.arrays)
-      steps.push_back(nested(array.values, array.shape));
+    for (const runtime::Tensor& array : watched.arrays)
+      steps.push_back(nested(array.doubles(), array.shape));
     json["watch"][name] = watched.stepped ? steps : steps[0];
   }
   return json;
 }
 
-void add_quality(Json& json, const runtime::Quality& quality, frontend::Task task) {
+void add_quality(Json& json, const toolkit::Quality& quality, frontend::Task task) {
   json["lines"] = quality.lines;
-  for (const auto& [name, value] : runtime::figures(quality, task)) json[name] = value;
+  for (const auto& [name, value] : toolkit::figures(quality, task)) json[name] = value;
 }
 
 Json placed(const std::string& message, const std::optional<frontend::Place>& at) {
@@ -96,11 +96,11 @@ std::string to_json(const std::vector<frontend::Finding>& findings,
   return line(json);
 }
 
-std::string to_json(const runtime::Status& status, const char* metric) {
+std::string to_json(const toolkit::Status& status, const char* metric) {
   return line(status_json(status, metric));
 }
 
-std::string to_json(const runtime::Outcome& outcome, const char* metric,
+std::string to_json(const toolkit::Outcome& outcome, const char* metric,
                     std::optional<double> first_step_seconds) {
   Json json = status_json(outcome.status, metric);
   if (first_step_seconds) json["first_step_s"] = std::round(*first_step_seconds * 1000) / 1000;
@@ -108,11 +108,11 @@ std::string to_json(const runtime::Outcome& outcome, const char* metric,
   return line(json);
 }
 
-std::string to_json(const runtime::Answer& answer, bool n_best) {
+std::string to_json(const toolkit::Answer& answer, bool n_best) {
   Json json;
   json["source_tokens"] = answer.source_tokens;
   json.update(prediction_json(answer.predictions[0]));
-  for (const runtime::Prediction& prediction : answer.predictions) {
+  for (const toolkit::Prediction& prediction : answer.predictions) {
     if (n_best) json["n_best"].push_back(prediction_json(prediction));
   }
   if (answer.cut) json["cut"] = true;
@@ -121,20 +121,20 @@ std::string to_json(const runtime::Answer& answer, bool n_best) {
   return line(json);
 }
 
-std::string to_json(const runtime::PairScore& pair) {
+std::string to_json(const toolkit::PairScore& pair) {
   if (!pair.fault.empty())
     return line({{"log_probability", nullptr}, {"warning", "it has " + pair.fault}});
   return line({{"log_probability", -pair.score.loss}, {"tokens", pair.score.tokens}});
 }
 
-std::string to_json(const runtime::Evaluation& evaluation, frontend::Task task) {
+std::string to_json(const toolkit::Evaluation& evaluation, frontend::Task task) {
   Json json;
   add_quality(json, evaluation.overall, task);
   json["unscored"] = evaluation.unscored;
   json["unanswered"] = evaluation.unanswered;
   json["cut"] = evaluation.cut;
   if (json.contains("bleu")) json["bleu_tokens"] = text::name(evaluation.bleu_tokens);
-  for (const runtime::LengthBand& band : evaluation.by_source_length) {
+  for (const toolkit::LengthBand& band : evaluation.by_source_length) {
     Json part;
     part["shortest"] = band.shortest;
     part["longest"] = band.longest ? Json(*band.longest) : Json();

@@ -26,7 +26,7 @@ void fill_closed_streams() {
   }
 }
 
-int run_command(int argc, const char* const* argv, runtime::Cluster& cluster) {
+int run_command(int argc, const char* const* argv, toolkit::Cluster& cluster) {
   // Loading libraries keeps the processor busy, so its time so far is the time since launch.
   const auto launched = std::chrono::steady_clock::now() - std::chrono::microseconds(std::clock());
   static_assert(CLOCKS_PER_SEC == 1'000'000);
@@ -44,7 +44,7 @@ int run_command(int argc, const char* const* argv, runtime::Cluster& cluster) {
   return code;
 }
 
-runtime::Exit attempt(const std::function<int()>& action) {
+toolkit::Exit attempt(const std::function<int()>& action) {
   using namespace std::string_literals;
   try {
     return {action()};
@@ -65,10 +65,10 @@ runtime::Exit attempt(const std::function<int()>& action) {
 
 int main(int argc, char** argv) {
   fill_closed_streams();
-  auto cluster = std::make_unique<runtime::Cluster>();
-  const runtime::Exit exit = attempt([&] {
+  auto cluster = std::make_unique<toolkit::Cluster>();
+  const toolkit::Exit exit = attempt([&] {
     // Ranks join before they read their flags, so that they report even a mistake in those once.
-    if (argc > 1 && std::string_view(argv[1]) == "train") cluster = runtime::join_job();
+    if (argc > 1 && std::string_view(argv[1]) == "train") cluster = toolkit::join_job();
     return run_command(argc, argv, *cluster);
   });
   const auto [code, message] = cluster->conclude(exit);

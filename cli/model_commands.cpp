@@ -13,7 +13,7 @@
 #include "cli/output.h"
 #include "toolkit/data/text/lines.h"
 #include "toolkit/data/text/unicode.h"
-#include "toolkit/decode/translator.h"
+#include "toolkit/decode/trained_model.h"
 #include "toolkit/inspect/show/attention.h"
 #include "toolkit/inspect/show/labels.h"
 #include "toolkit/inspect/show/pages.h"
@@ -40,9 +40,9 @@ int sum_up(std::int64_t unanswered, const char* lacking = "answer") {
   return 2;
 }
 
-std::vector<text::Record> read_test(const Arguments& arguments, const runtime::Run& run,
+std::vector<text::Record> read_test(const Arguments& arguments, const toolkit::Run& run,
                                     text::Blanks blanks, bool references) {
-  runtime::TestSet test = runtime::read_test_set(arguments.test, run, blanks, references);
+  toolkit::TestSet test = toolkit::read_test_set(arguments.test, run, blanks, references);
   for (const text::Notice& notice : test.notes) note(notice.text);
   return std::move(test.records);
 }
@@ -66,40 +66,40 @@ void for_each_group(const Arguments& arguments,
   hand_over();
 }
 
-Strings plotted(const runtime::Run& run, const Arguments& arguments) {
+Strings plotted(const toolkit::Run& run, const Arguments& arguments) {
   if (arguments.plot != "-" && !arguments.plot.ends_with(".svg"))
     throw UserError("--plot takes a file that ends in .svg, or - for the terminal");
   return show::watches_to_draw(run, arguments.watched);
 }
 
-runtime::Translator load(const Arguments& arguments) {
+toolkit::TrainedModel load(const Arguments& arguments) {
   return {arguments.folders, arguments.machine, arguments.profile};
 }
 
 // With several, each is followed by its score, and tabs separate them all.
-std::string answer_text(const runtime::Answer& answer, bool n_best) {
+std::string answer_text(const toolkit::Answer& answer, bool n_best) {
   if (!n_best || !answer.computed) return text::on_one_line(answer.predictions[0].text);
   Strings parts;
-  for (const runtime::Prediction& prediction : answer.predictions) {
+  for (const toolkit::Prediction& prediction : answer.predictions) {
     const std::string text = text::replace_all(text::on_one_line(prediction.text), "\t", "\\t");
     parts.push_back(fmt::format("{}\t{:.4f}", text, prediction.score));
   }
   return fmt::to_string(fmt::join(parts, "\t"));
 }
 
-std::string evaluation_text(const runtime::Evaluation& evaluation, frontend::Task task) {
+std::string evaluation_text(const toolkit::Evaluation& evaluation, frontend::Task task) {
   std::vector<Strings> rows{{"source length", "lines"}};
-  for (const auto& figure : runtime::figures(evaluation.overall, task))
+  for (const auto& figure : toolkit::figures(evaluation.overall, task))
     rows[0].push_back(figure.first);
-  const auto add_row = [&](const std::string& name, const runtime::Quality& quality) {
+  const auto add_row = [&](const std::string& name, const toolkit::Quality& quality) {
     Strings& row = rows.emplace_back(Strings{name, fmt::to_string(quality.lines)});
-    for (const auto& figure : runtime::figures(quality, task))
+    for (const auto& figure : toolkit::figures(quality, task))
       row.push_back(std::isnan(figure.second) && quality.score.tokens == 0
                         ? "-"
                         : fmt::format("{:.2f}", figure.second));
   };
   add_row("all", evaluation.overall);
-  for (const runtime::LengthBand& band : evaluation.by_source_length) {
+  for (const toolkit::LengthBand& band : evaluation.by_source_length) {
     add_row(band.longest ? fmt::format("{}-{}", band.shortest, *band.longest)
                          : fmt::format("{}+", band.shortest),
             band.quality);
@@ -112,7 +112,7 @@ std::string evaluation_text(const runtime::Evaluation& evaluation, frontend::Tas
   return text;
 }
 
-void warn_of_lines(const runtime::Evaluation& evaluation, std::span<const text::Record> records,
+void warn_of_lines(const toolkit::Evaluation& evaluation, std::span<const text::Record> records,
                    const std::string& file) {
   std::int64_t count = 0;
   for (std::size_t i = 0; i < evaluation.warnings.size(); ++i) {
@@ -135,15 +135,15 @@ int translate(const Arguments& arguments) {
   std::optional<text::LineReader> prefixes;
   if (!arguments.prefix_file.empty())
     prefixes.emplace(text::File(arguments.prefix_file), arguments.test.encoding);
-  runtime::Translator translator = load(arguments);
-  const runtime::Run& run = translator.run();
-  runtime::TranslateOptions options{
+  toolkit::TrainedModel model = load(arguments);
+  const toolkit::Run& run = model.run();
+  toolkit::TranslateOptions options{
       .predict = arguments.predict,
       .prefix = as_typed(arguments.prefix, arguments),
       .watched = arguments.plot.empty() ? arguments.watched : plotted(run, arguments)};
   options.watch_all = json && options.watched.empty();
   // Compiles, and refuses what does not suit the model, before it waits for input.
-  translator.translate({}, options);
+  model.translate({}, options);
   show::HeatMaps maps;
   std::int64_t unanswered = 0;
 
@@ -158,9 +158,9 @@ int translate(const Arguments& arguments) {
       }
       options.prefixes.push_back(as_typed(*prefix, arguments));
     }
-    const runtime::Translation translation = translator.translate(lines, options);
+    const toolkit::Translation translation = model.translate(lines, options);
     auto query = translation.queries.begin();
-    for (const runtime::Answer& answer : translation.answers) {
+    for (const toolkit::Answer& answer : translation.answers) {
       if (!answer.warning.empty()) {
         const bool misread = !text::is_text(lines[first - options.first_line]);
         warn(fmt::format("stdin:{}: {}{}", first, answer.warning,
@@ -184,18 +184,18 @@ int translate(const Arguments& arguments) {
     }
   });
   if (arguments.plot.size() > 1) io::write_file(arguments.plot, show::to_svg(maps));
-  note_profile(translator.profile());
+  note_profile(model.profile());
   return sum_up(unanswered);
 }
 
 int score(const Arguments& arguments) {
-  runtime::Translator translator = load(arguments);
-  translator.score({});
+  toolkit::TrainedModel model = load(arguments);
+  model.score({});
   std::int64_t unscored = 0;
   const auto print = [&](const std::vector<text::Record>& records, const std::string& name) {
-    const auto scores = translator.score(records, {arguments.predict.batch});
+    const auto scores = model.score(records, {arguments.predict.batch});
     for (std::size_t i = 0; i < scores.size(); ++i) {
-      const runtime::PairScore& pair = scores[i];
+      const toolkit::PairScore& pair = scores[i];
       if (!pair.fault.empty()) {
         warn(fmt::format("{}:{}: it has {}, so no score", name, records[i].line, pair.fault));
         if (pair.fault != text::kEmptySide ||
@@ -208,31 +208,30 @@ int score(const Arguments& arguments) {
     }
   };
   if (!arguments.test.paths.empty()) {
-    print(read_test(arguments, translator.run(), text::Blanks::Keep, false),
-          arguments.test.paths[0]);
-    note_profile(translator.profile());
+    print(read_test(arguments, model.run(), text::Blanks::Keep, false), arguments.test.paths[0]);
+    note_profile(model.profile());
     return sum_up(unscored, "score");
   }
   for_each_group(arguments, [&](const Strings& lines, std::int64_t number) {
     std::vector<text::Record> records;
     for (const std::string& line : lines) {
-      records.push_back(text::parse_record(line, translator.run().codec.fields.size()));
+      records.push_back(text::parse_record(line, model.run().codec.fields.size()));
       records.back().line = number++;
       if (records.back().fault.empty() && !text::is_text(line))
         records.back().fault = "bytes that are not valid UTF-8 text (--encoding)";
     }
     print(records, "stdin");
   });
-  note_profile(translator.profile());
+  note_profile(model.profile());
   return sum_up(unscored, "score");
 }
 
 int eval(const Arguments& arguments) {
-  runtime::Translator translator = load(arguments);
-  const runtime::Run& run = translator.run();
+  toolkit::TrainedModel model = load(arguments);
+  const toolkit::Run& run = model.run();
   const std::vector<text::Record> records = read_test(arguments, run, text::Blanks::Skip, true);
-  const runtime::Evaluation evaluation =
-      translator.evaluate(records, arguments.predict, arguments.bleu_tokens);
+  const toolkit::Evaluation evaluation =
+      model.evaluate(records, {arguments.predict.batch}, arguments.predict, arguments.bleu_tokens);
   warn_of_lines(evaluation, records, arguments.test.paths[0]);
   const frontend::Task task = run.interface().task;
   result(arguments.json ? to_json(evaluation, task) : evaluation_text(evaluation, task));
@@ -247,7 +246,7 @@ int eval(const Arguments& arguments) {
     const bool terminal = std::filesystem::is_character_file(arguments.out);
     io::write_file(arguments.out, terminal ? show::printable_lines(text) : text);
   }
-  note_profile(translator.profile());
+  note_profile(model.profile());
   return sum_up(evaluation.unanswered);
 }
 
@@ -258,7 +257,7 @@ int report(const Arguments& arguments) {
   if (beside.empty() || beside.filename() == "." || beside.filename() == "..")
     beside = std::filesystem::canonical(folder);
   const io::Path path = arguments.out.empty() ? beside.string() + "-report.html" : arguments.out;
-  runtime::Engine engine(arguments.machine);
+  driver::Engine engine(arguments.machine);
   if (io::Path(path).extension() != ".html") throw UserError("a report's file must end in .html");
   io::write_file(path, show::report_page(folder, arguments.test, arguments.samples, engine, warn));
   result(show::printable(path.string()));

@@ -19,14 +19,14 @@ std::vector<fs::path> inputs_of(const Arguments& a) {
     for (; path.has_relative_path(); path = path.parent_path()) inputs.push_back(path);
   }
   for (const fs::path folder : a.folders) {
-    if (std::error_code ignored; !exists(folder / runtime::kModelFile, ignored)) continue;
-    for (const fs::path& file : runtime::run_files(folder)) inputs.push_back(folder / file);
+    if (std::error_code ignored; !exists(folder / toolkit::kModelFile, ignored)) continue;
+    for (const fs::path& file : toolkit::run_files(folder)) inputs.push_back(folder / file);
   }
   return inputs;
 }
 
 void protect(const char* flag, const fs::path& output, const Arguments& arguments) {
-  if (runtime::is_run_file(output)) {
+  if (toolkit::is_run_file(output)) {
     throw UserError(
         fmt::format("{} would replace {}, which is part of a run", flag, output.string()));
   }

@@ -15,11 +15,12 @@ using Rows = std::vector<std::vector<std::string>>;
 
 constexpr std::size_t kMostPrinted = 32;
 
-void print(const std::string& name, const runtime::Array& array) {
-  const std::span shown(array.values.data(), std::min(array.values.size(), kMostPrinted));
+void print(const std::string& name, const runtime::Tensor& array) {
+  const std::vector<double> values = to_doubles(array);
+  const std::span shown(values.data(), std::min(values.size(), kMostPrinted));
   result(fmt::format("{}{} = {:.7g}{}", name,
-                     array.shape.empty() ? "" : " " + io::describe(array.shape),
-                     fmt::join(shown, " "), shown.size() < array.values.size() ? " ..." : ""));
+                     array.shape.empty() ? "" : " " + runtime::describe(array.shape),
+                     fmt::join(shown, " "), shown.size() < values.size() ? " ..." : ""));
 }
 
 int check_as_json(const Arguments& arguments) try {
@@ -42,11 +43,11 @@ int check(const Arguments& arguments) {
   const frontend::Interface& interface = model.interface();
   Rows rows;
   for (const frontend::Parameter& parameter : interface.parameters) {
-    rows.push_back({parameter.name, parameter.axes, io::describe(parameter.shape),
+    rows.push_back({parameter.name, parameter.axes, runtime::describe(parameter.shape),
                     parameter.frozen ? "frozen" : ""});
   }
   result(fmt::format("{}{}: {} parameters in {} tensors", table(rows, 4), interface.name,
-                     runtime::parameter_count(interface.parameters), rows.size()));
+                     driver::parameter_count(interface.parameters), rows.size()));
   return 0;
 }
 
@@ -54,28 +55,28 @@ int run(const Arguments& arguments) {
   if (arguments.out.ends_with(".npy")) {
     throw UserError("--out holds several named results, so it is safetensors and not .npy");
   }
-  const runtime::RunOptions& options = arguments.run;
-  const runtime::Loaded loaded =
-      runtime::load_parameters(arguments.read_spec(), options.weights, options.seed);
+  const toolkit::RunOptions& options = arguments.run;
+  const toolkit::ModelWithWeights loaded =
+      toolkit::check_with_weights(arguments.read_spec(), options.weights, options.seed);
   with_warnings(loaded.model);
-  if (options.weights.empty() && !loaded.parameters.empty()) {
+  if (options.weights.empty() && !loaded.weights->parameters().empty()) {
     note("no --weights, so the parameters have their initial values");
   }
-  runtime::Engine engine(arguments.machine.with_usual(Precision::F32));
-  const runtime::Arrays outputs = runtime::run_once(loaded, options, engine);
+  driver::Engine engine(arguments.machine.with_usual(Precision::F32));
+  const runtime::Tensors outputs = toolkit::run_once(loaded, options, engine);
   if (arguments.out.empty()) {
     for (const auto& [name, array] : outputs) print(name, array);
   } else {
-    io::write_arrays(arguments.out, outputs);
+    io::write_safetensors(arguments.out, {outputs});
   }
   return 0;
 }
 
 int gradcheck(const Arguments& arguments) {
-  const runtime::Spec spec = arguments.read_spec();
+  const driver::Spec spec = arguments.read_spec();
   with_warnings(spec.check());
-  runtime::Engine engine(arguments.machine.with_usual(Precision::F32));
-  const runtime::CheckReport report = runtime::gradcheck(spec, arguments.run, engine);
+  driver::Engine engine(arguments.machine.with_usual(Precision::F32));
+  const toolkit::CheckReport report = toolkit::gradcheck(spec, arguments.run, engine);
   std::vector<std::string> sizes;
   for (const auto& [name, size] : report.axes) sizes.push_back(fmt::format("{}={}", name, size));
   if (!sizes.empty()) note(fmt::format("checked with {}", fmt::join(sizes, ", ")));
@@ -83,14 +84,14 @@ int gradcheck(const Arguments& arguments) {
     return value ? fmt::format("{:.1e}", *value) : "-";
   };
   Rows rows{{"worst error", "finite differences", "compiled code"}};
-  for (const runtime::CheckRow& row : report.rows) {
+  for (const toolkit::CheckRow& row : report.rows) {
     rows.push_back({row.name, error(row.finite_difference_error), error(row.compiled_error),
                     row.passed ? "ok" : "FAILED"});
   }
   rows.push_back(
       {"tolerance", error(report.finite_difference_tolerance), error(report.compiled_tolerance)});
   result(table(rows, 1));
-  return std::ranges::all_of(report.rows, &runtime::CheckRow::passed) ? 0 : 1;
+  return std::ranges::all_of(report.rows, &toolkit::CheckRow::passed) ? 0 : 1;
 }
 
 }  // namespace heed::cli

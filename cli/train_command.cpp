@@ -20,7 +20,7 @@ namespace heed::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using runtime::Status;
+using toolkit::Status;
 
 // A signal handler can reach nothing but a global.
 std::atomic<bool> stop_requested{false};
@@ -75,7 +75,7 @@ class ProgressBar {
 
 std::string validation_text(const Status& status, const char* metric) {
   if (!status.validation) return "";
-  const runtime::Validation& validation = *status.validation;
+  const toolkit::Validation& validation = *status.validation;
   return (status.has_perplexity
               ? fmt::format(", valid perplexity {:.3f}", std::exp(validation.loss))
               : fmt::format(", valid loss {:.4f}", validation.loss)) +
@@ -92,7 +92,7 @@ std::string report_text(const Status& status, const char* metric) {
 }  // namespace
 
 int train(const Arguments& arguments) {
-  const runtime::TrainOptions& options = arguments.train;
+  const toolkit::TrainOptions& options = arguments.train;
   constexpr std::array<const char*, 4> kMetrics{nullptr, "bleu", "chrf", "exact_match"};
   const char* metric = kMetrics[static_cast<int>(options.metric)];
 
@@ -111,7 +111,7 @@ int train(const Arguments& arguments) {
   };
   ProgressBar bar;
   std::optional<double> first_step_seconds;
-  const runtime::Monitor monitor{
+  const toolkit::Monitor monitor{
       .note = {[&](const std::string& text, bool) {
         bar.clear();
         note(text);
@@ -129,15 +129,14 @@ int train(const Arguments& arguments) {
             bar.clear();
             arguments.json ? print(to_json(status, metric)) : note(report_text(status, metric));
           }};
-  runtime::Cluster& cluster = *arguments.cluster;
+  toolkit::Cluster& cluster = *arguments.cluster;
   cluster.require_same("their spec", arguments.spec);
   CompileOptions machine = arguments.machine;
-  machine.threads = runtime::share_cores(cluster, machine.threads, note);
-  runtime::Engine engine(machine, arguments.profile);
-  const runtime::Spec spec = cluster.leads()
-                                 ? arguments.read_spec()
-                                 : runtime::Spec{{}, {.overrides = arguments.overrides}};
-  const runtime::Outcome outcome = runtime::train(spec, options, engine, monitor, cluster);
+  machine.threads = toolkit::share_cores(cluster, machine.threads, note);
+  driver::Engine engine(machine, arguments.profile);
+  const driver::Spec spec = cluster.leads() ? arguments.read_spec()
+                                            : driver::Spec{{}, {.overrides = arguments.overrides}};
+  const toolkit::Outcome outcome = toolkit::train(spec, options, engine, monitor, cluster);
   if (!cluster.leads()) return 0;
 
   const Status& status = outcome.status;

@@ -1,1 +1,1 @@
-heed_library(heed_driver heed_frontend heed_passes heed_backend heed_cuda heed_inspect)
+heed_library(heed_driver heed_frontend heed_passes heed_backend heed_cuda)

@@ -14,10 +14,10 @@
 #include "passes/plan.h"
 #include "runtime/thread_pool.h"
 
-namespace heed::runtime {
+namespace heed::driver {
 
 CompileOptions usual_options() {
-  return {.cache = backend::default_cache_folder(), .threads = available_cores()};
+  return {.cache = backend::default_cache_folder(), .threads = runtime::available_cores()};
 }
 
 backend::Target find_target(const CompileOptions& options) {
@@ -40,8 +40,8 @@ CompileOptions resolved(CompileOptions options) {
   return options;
 }
 
-const cuda::Device* find_device(const CompileOptions& options) {
-  return options.gpu ? &cuda::Device::open(*options.gpu) : nullptr;
+const runtime::cuda::Device* find_device(const CompileOptions& options) {
+  return options.gpu ? &runtime::cuda::Device::open(*options.gpu) : nullptr;
 }
 
 ir::Plan make_plan(const ir::Graph& graph, const CompileOptions& options) {
@@ -51,14 +51,14 @@ ir::Plan make_plan(const ir::Graph& graph, const CompileOptions& options) {
 
 std::shared_ptr<const ir::Compiled> compile(const ir::Graph& graph, const CompileOptions& options) {
   const CompileNotice notice(options);
-  if (const cuda::Device* device = find_device(options)) {
+  if (const runtime::cuda::Device* device = find_device(options)) {
     std::shared_ptr<const ir::Compiled> compiled =
         compile_for_gpu(graph, options, describe(*device));
     if (options.check_gpu) check_against_processor(compiled, graph, options);
     return compiled;
   }
   return backend::compile(make_plan(graph, options), find_target(options), options.cache,
-                          available_cores());
+                          runtime::available_cores());
 }
 
 CompileNotice::CompileNotice(const CompileOptions& options) {
@@ -73,4 +73,4 @@ CompileNotice::CompileNotice(const CompileOptions& options) {
   });
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::driver

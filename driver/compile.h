@@ -5,18 +5,11 @@
 #include <thread>
 
 #include "backend/target.h"
-#include "ir/plan.h"
+#include "ir/compiled.h"
 #include "passes/options.h"
+#include "runtime/cuda/device.h"
 
-namespace heed::ir {
-struct Compiled;
-}
-
-namespace heed::runtime {
-
-namespace cuda {
-class Device;
-}
+namespace heed::driver {
 
 // What every interface starts from: all the cores, and the user's object cache.
 CompileOptions usual_options();
@@ -27,7 +20,7 @@ CompileOptions resolved(CompileOptions options);
 // The processor that the options name, less what this process may not use of it.
 backend::Target find_target(const CompileOptions& options);
 // Null for the processor. Throws UserError if there is no such GPU.
-const cuda::Device* find_device(const CompileOptions& options);
+const runtime::cuda::Device* find_device(const CompileOptions& options);
 
 // Runs all the passes, and the planner.
 ir::Plan make_plan(const ir::Graph& graph, const CompileOptions& options);
@@ -43,4 +36,4 @@ class CompileNotice {
   std::jthread timer_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::driver

@@ -3,56 +3,59 @@
 
 #include <algorithm>
 #include <functional>
-#include <memory>
 #include <mutex>
-#include <utility>
-#include <vector>
-
+#include <optional>
 #include "driver/compile.h"
 #include "runtime/executable.h"
-#include "runtime/thread_pool.h"
 
-namespace heed::runtime {
+namespace heed::driver {
 
+// Any thread may call it.
 class Engine {
  public:
-  explicit Engine(CompileOptions options, bool profile = false, ThreadPool::Lender lender = {})
-      : pool_(options.threads, std::move(lender)),
-        options_(std::move(options)),
-        profile_(profile) {}
+  explicit Engine(CompileOptions options, bool profile = false,
+                  runtime::ThreadPool::Lender lender = {})
+      : options_(std::move(options)), profile_(profile), lender_(std::move(lender)) {}
 
-  ThreadPool& pool() { return pool_; }
   const CompileOptions& options() const { return options_; }
-
   // Null for the processor.
-  const cuda::Device* device() const { return find_device(options_); }
+  const runtime::cuda::Device* device() const { return find_device(options_); }
+
+  // Its threads start when it is first wanted. It runs one program at a time.
+  runtime::ThreadPool& pool() {
+    const std::scoped_lock lock(mutex_);
+    if (!pool_) pool_.emplace(options_.threads, lender_);
+    return *pool_;
+  }
 
   // `adjust` may change the options for this one program.
-  Executable build(const ir::Graph& graph,
-                   const std::function<void(CompileOptions&)>& adjust = {}) {
+  runtime::Program build(const ir::Graph& graph,
+                         const std::function<void(CompileOptions&)>& adjust = {}) {
     CompileOptions options = options_;
     if (adjust) adjust(options);
-    Executable executable(compile(graph, options), pool_);
+    runtime::Program program(compile(graph, options));
     const std::scoped_lock lock(mutex_);
-    if (profile_) profiles_.push_back(executable.start_profile());
-    return executable;
+    if (profile_)
+      program.profile = profiles_.emplace_back(runtime::make_profile(program.code->plan));
+    return program;
   }
 
   // The kernels of every program so far, the slowest first; none unless profiling.
-  std::vector<KernelProfile> profile() const {
-    std::vector<KernelProfile> kernels;
+  runtime::Profile profile() const {
+    runtime::Profile kernels;
     for (const auto& program : profiles_)
       kernels.insert(kernels.end(), program->begin(), program->end());
-    std::ranges::stable_sort(kernels, std::greater(), &KernelProfile::seconds);
+    std::ranges::stable_sort(kernels, std::greater(), &runtime::KernelProfile::seconds);
     return kernels;
   }
 
  private:
-  ThreadPool pool_;
   CompileOptions options_;
   bool profile_;
-  std::mutex mutex_;  // Programs may be built at the same time.
-  std::vector<std::shared_ptr<const std::vector<KernelProfile>>> profiles_;
+  runtime::ThreadPool::Lender lender_;
+  std::mutex mutex_;
+  std::optional<runtime::ThreadPool> pool_;
+  std::vector<std::shared_ptr<runtime::Profile>> profiles_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::driver

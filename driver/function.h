@@ -1,23 +1,20 @@
 // A checked spec as a function of the caller's arrays, which compiled code reads where they lie.
+// `heed run`, Python, PyTorch and C all call a spec through this.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
-#include <string>
-#include <vector>
-
 #include "driver/engine.h"
-#include "driver/tensor.h"
-#include "driver/weights.h"
-#include "frontend/frontend.h"
+#include "driver/outputs.h"
+#include "runtime/pool.h"
 
-namespace heed::runtime {
+namespace heed::driver {
 
-// What decides the program that a call runs. Each is compiled when it is first wanted.
+// What decides the program that a call runs. Each is compiled when it is first wanted. Names are
+// as users spell them.
 struct Request {
   frontend::Mode mode = frontend::Mode::Run;  // Not Predict.
   // Of Function::outputs; by default, its usual ones, which `heed run` gives.
@@ -34,22 +31,20 @@ struct Request {
 
 struct Call {
   // With or without a batch axis, and with NAME.length for those that are padded.
-  Tensors inputs;
-  Tensors parameters;
-  // If given, the parameters are taken not to have changed since the last call with this number.
-  std::optional<std::uint64_t> version;
+  runtime::Tensors inputs;
+  std::shared_ptr<runtime::WeightStore> weights;
+  // These stand in for the store's, or for the whole of it. Nothing tells when a caller's arrays
+  // have changed, so they are packed again for each call.
+  runtime::Tensors parameters;
   std::uint64_t key = 0;  // Decides every random draw.
-  Tensors destinations;   // For outputs without rows, dense; the others are allocated.
-  Allocator allocator = allocate;
+  Allocator allocator = runtime::allocate;
 };
 
 // What a deferred call keeps for its backward pass, its inputs and parameters included.
 class Tape;
-class Program;
 
 struct Result {
-  Tensors outputs;  // Padded like the inputs, with zeros.
-  BatchShape batch;
+  runtime::Tensors outputs;  // Padded like the inputs, with zeros.
   std::shared_ptr<Tape> tape;
 };
 
@@ -67,24 +62,36 @@ class Function {
   std::set<std::string> differentiable() const;
 
   Result call(const Request& request, const Call& call);
+  // The outputs of a call that is not deferred, from the interpreter, and in F64.
+  runtime::Tensors interpret(const Request& request, const Call& call) const;
+
   // Takes the gradient of each float output that is not detached, by that output's name. It may be
   // called again. Without `zeros`, it leaves out the gradients that none of those reaches.
-  Tensors backward(Tape& tape, const Tensors& gradients, bool zeros = true,
-                   const Allocator& allocator = allocate);
+  runtime::Tensors backward(Tape& tape, const runtime::Tensors& gradients, bool zeros = true,
+                            const Allocator& allocator = runtime::allocate);
 
  private:
-  const std::shared_ptr<Program>& program(Request request, const BatchShape& batch);
-  void require_reachable(const Tensors& tensors) const;
+  friend class Tape;
+  // A program, and an arena for each of its calls that is waiting for a backward pass.
+  struct Variant {
+    runtime::Program program;
+    runtime::Pool<runtime::Executable> arenas;
+  };
+
+  ir::Graph graph_for(Request request) const;
+  std::shared_ptr<Variant> variant_for(const Request& request, const runtime::BatchShape& batch);
+  void lend(const runtime::Tensors& parameters, bool changed);
+  void forward(Tape& tape, const Allocator& allocator);
+  runtime::Tensors bind_outputs(Tape& tape, bool backward, const Allocator& allocator) const;
 
   frontend::Model model_;
   Engine& engine_;
   std::vector<std::string> usual_outputs_;
   std::vector<std::string> outputs_;
   std::mutex mutex_;
-  std::map<std::pair<Request, bool>, std::shared_ptr<Program>> programs_;
+  std::map<std::pair<Request, bool>, std::shared_ptr<Variant>> variants_;  // With long_sequences.
+  std::shared_ptr<runtime::WeightStore> lent_ =
+      std::make_shared<runtime::WeightStore>();  // For Call::parameters.
 };
 
-// Views, with `prefix` before each name.
-Tensors tensors_of(const Weights& weights, const std::string& prefix = "");
-
-}  // namespace heed::runtime
+}  // namespace heed::driver

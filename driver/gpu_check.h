@@ -4,11 +4,11 @@
 
 #include "driver/compile.h"
 
-namespace heed::runtime {
+namespace heed::driver {
 
 // Runs a small random batch on both, unless the cache remembers that they agreed. Throws
 // std::runtime_error if they differ. `compiled` is `graph`, for the options' GPU.
 void check_against_processor(const std::shared_ptr<const ir::Compiled>& compiled,
                              const ir::Graph& graph, const CompileOptions& options);
 
-}  // namespace heed::runtime
+}  // namespace heed::driver

@@ -40,12 +40,12 @@ const Routine& find_entry(Context& context, const Program& program) {
   throw error({}, "the spec has no `model`").help("to use one of its functions, give `--fn NAME`");
 }
 
-ir::Value add_loss_output(Context& context, const std::string& name = "loss") {
+ir::Value add_loss_output(Context& context, const ir::Port& port = ir::Port::loss()) {
   ir::Builder& build = context.space.build;
   std::optional<ir::Value> loss = context.objective.loss;
   for (const ir::Value term : context.loss_terms) loss = loss ? build.add(*loss, term) : term;
   if (!loss) loss = build.constant(0);
-  context.out.graph.outputs.push_back({name, build.name(*loss, name), true});
+  context.out.graph.outputs.push_back({port, build.name(*loss, port.text()), true});
   return *loss;
 }
 
@@ -56,7 +56,7 @@ ir::Value run_function(Context& context, Scope& scope, const Routine& entry) {
   const std::vector<Value> results = tuple != nullptr ? tuple->elements : std::vector{returned};
   const Expr blame{Expr::Kind::Name, entry.name.span};
   context.locate(entry.name.span);
-  if (!context.loss_terms.empty()) add_loss_output(context, "loss.added");
+  if (!context.loss_terms.empty()) add_loss_output(context, ir::Port(ir::Port::Role::AddedLoss));
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (!results[i].is<Tensor, Axis, double>()) {
       throw error(blame.span, "`{}` returns {}, which is not a tensor", entry.name.text,
@@ -65,7 +65,7 @@ ir::Value run_function(Context& context, Scope& scope, const Routine& entry) {
     const Tensor result = as_tensor(context, {results[i], &blame});
     const Indices dims = context.space.ascending(result.axes());
     context.out.graph.outputs.push_back(
-        {tuple != nullptr ? fmt::format("result.{}", i) : "result",
+        {ir::Port::result(tuple != nullptr ? fmt::format("result.{}", i) : "result"),
          arrange(context.space, at(context.space, result, dims), statics(dims))});
     if (!result.ids) {
       context.loss_terms.push_back(reduce_all(context.space, Reduction::Sum, result).node);
@@ -91,7 +91,7 @@ std::optional<ir::Value> run_model(Context& context, Scope& scope, const Routine
   }
   const ir::Value loss = add_loss_output(context);
   context.out.graph.outputs.push_back(
-      {"cross_entropy",
+      {ir::Port::cross_entropy(),
        objective.cross_entropy ? *objective.cross_entropy : context.space.build.constant(0), true});
   return loss;
 }

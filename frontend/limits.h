@@ -14,8 +14,8 @@ inline constexpr int kMaxRepeats = 100;  // Of errors that were reported already
 inline constexpr int kMaxNesting = 100;  // Of blocks and expressions, in one routine.
 inline constexpr int kMaxCallDepth = 32;
 inline constexpr int kMaxDepth = 400;  // Of blocks and expressions, through all open calls.
-inline constexpr int kMaxSteps = 300'000;
-inline constexpr int kMaxNodes = 50'000;
+inline constexpr int kMaxSteps = 1'000'000;
+inline constexpr int kMaxNodes = 100'000;
 
 // Ids pass through floats, which count exactly this far.
 inline constexpr std::int64_t kMaxAxisSize = 1 << 24;

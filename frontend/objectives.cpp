@@ -11,7 +11,6 @@ namespace {
 using ir::Element;
 
 constexpr int kStartId = 2;
-constexpr const char* kPrevious = "previous";
 
 // Claims the model's one objective, and returns the input that it predicts.
 Tensor claim_target(Context& context, Task task, std::string_view word, const Name& target) {
@@ -76,7 +75,7 @@ void score(Context& context, const Tensor& logits, const Tensor& id, double smoo
   const ir::Value node = build.expand(logits.node, over, build.type(logits.node).shape);
   const Mode mode = context.request.mode;
   if (mode == Mode::Score || mode == Mode::Predict || context.request.logits)
-    context.out.graph.outputs.push_back({"logits", node});
+    context.out.graph.outputs.push_back({ir::Port::logits(), node});
   if (mode == Mode::Predict) return;
   context.objective.loss = build.sum(build.cross_entropy(node, id.node, smoothing), over);
   context.objective.cross_entropy = build.sum(build.cross_entropy(node, id.node), over);
@@ -101,7 +100,7 @@ class Feedback {
     const Mode mode = context.request.mode;
     forcing_ = mode == Mode::Train || mode == Mode::Run ? forcing : 1;
     if (mode == Mode::Predict) {
-      previous_ = build_.input(kPrevious, {Element::I32, {step}});
+      previous_ = build_.input(ir::Port::previous().name, {Element::I32, {step}});
       context.out.graph.stepped = step;
       return;
     }
@@ -115,7 +114,8 @@ class Feedback {
   void finish(ir::Value logits) {
     if (context_.request.mode == Mode::Predict) {
       const ir::Value best = build_.argmax(logits, build_.constant(1));
-      context_.out.graph.outputs.push_back({"best", build_.expand(best, {step_}, {})});
+      context_.out.graph.outputs.push_back(
+          {ir::Port::result("best"), build_.expand(best, {step_}, {})});
     } else if (forcing_ == 0) {
       build_.close_carry(previous_, build_.argmax(logits, build_.constant(1)));
     } else if (forcing_ < 1) {
@@ -212,7 +212,8 @@ void run_classify(Context& context, Scope& scope, const stmt::Classify& classify
 }
 
 void check_not_reserved(const Context& context, const std::string& name, Span where) {
-  if (name != kPrevious || context.frames[0].routine->kind != Routine::Kind::Model) return;
+  if (name != ir::Port::previous().name || context.frames[0].routine->kind != Routine::Kind::Model)
+    return;
   throw error(where, "`{}` is kept for the decoder's input", name);
 }
 

@@ -61,7 +61,7 @@ void watch(Context& context, const Name& name, const Tensor& tensor) {
   for (const Index& feature : features) watch.axes.push_back(feature.axis.text());
   if (std::ranges::count(context.request.watched, watch.name) != 0) {
     context.out.graph.outputs.push_back(
-        {"watch." + watch.name, arrange(context.space, whole, features)});
+        {ir::Port::watch(watch.name), arrange(context.space, whole, features)});
   }
   context.out.interface.watches.push_back(std::move(watch));
 }

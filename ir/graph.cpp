@@ -15,6 +15,13 @@ Labels default_labels(std::size_t rank) {
   return all.substr(0, rank);
 }
 
+std::optional<Port> Node::port() const {
+  if (const auto* parameter = as<op::Parameter>()) return Port::parameter(parameter->name);
+  const auto* input = as<op::Input>();
+  if (input == nullptr) return {};
+  return input->cotangent ? Port::output(input->name).gradient() : Port::input(input->name);
+}
+
 IndexId Graph::add_index(const std::string& name, int length, std::optional<IndexId> parent) {
   if (indices.size() >= kMaxIndices) {
     throw UserError(
@@ -35,6 +42,11 @@ Rows Graph::with_parents(Rows rows) const {
     }
   }
   return rows;
+}
+
+const Output* Graph::find_output(const Port& port) const {
+  const auto found = std::ranges::find(outputs, port, &Output::port);
+  return found == outputs.end() ? nullptr : &*found;
 }
 
 std::vector<Region> Graph::scans() const {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "ir/ops.h"
+#include "ir/port.h"
 #include "ir/type.h"
 
 namespace heed::ir {
@@ -48,7 +49,9 @@ struct Node {
     return !is<op::Concat, op::Reduce, op::Dot, op::Argmax, op::Softmax, op::SoftmaxGrad,
                op::Scatter, op::PastGrad, op::Distinct, op::Collect, op::Pack>();
   }
-  bool is_late() const { return is<op::Input>() && as<op::Input>()->late; }
+  bool is_cotangent() const { return is<op::Input>() && as<op::Input>()->cotangent; }
+  // Of an Input or a Parameter.
+  std::optional<Port> port() const;
   bool applies(Function function) const {
     return is<op::Map>() && as<op::Map>()->function == function;
   }
@@ -65,7 +68,7 @@ struct Index {
 };
 
 struct Output {
-  std::string name;
+  Port port;
   Value value = 0;
   bool total = false;  // Batching sums it over the examples.
 };
@@ -109,6 +112,8 @@ struct Graph {
   IndexId add_index(const std::string& name, int length, std::optional<IndexId> parent = {});
   // `rows` and the parents of its prefix indices.
   Rows with_parents(Rows rows) const;
+  // Null if there is no such output.
+  const Output* find_output(const Port& port) const;
   // The regions that are scans, the outermost first.
   std::vector<Region> scans() const;
   // For each value, whether it is an output.

@@ -53,7 +53,9 @@ namespace op {
 struct Input {
   std::string name;
   bool frozen = false;  // Its gradient is not wanted.
-  bool late = false;    // The caller supplies it once all that does not depend on it has run.
+  // It is the gradient of the output that `name` spells. The caller supplies it once all that does
+  // not depend on it has run.
+  bool cotangent = false;
   auto operator<=>(const Input&) const = default;
 };
 struct Parameter {

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <charconv>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "ir/elementwise.h"
@@ -230,6 +231,7 @@ class Parser {
     syntax::spell(node.op, *this);
     expect(":");
     node.type = type();
+    if (node.is<op::Input>()) inputs_.insert(node.as<op::Input>()->name);
     graph_.nodes.push_back(std::move(node));
   }
 
@@ -267,7 +269,10 @@ class Parser {
       graph_.batched = true;
     } else if (accept("output")) {
       Output& output = graph_.outputs.emplace_back();
-      text(output.name);
+      std::string spelling;
+      text(spelling);
+      Port& port = output.port = Port::output(spelling);
+      if (port.is_gradient && inputs_.contains(port.name)) port.role = Port::Role::Input;
       expect("=");
       expect("%");
       uses_.push_back({word(), line_, graph_.outputs.size() - 1, -1});
@@ -390,6 +395,7 @@ class Parser {
   Plan plan_;
   Graph& graph_ = plan_.graph;
   std::map<std::string, Value> values_;
+  std::set<std::string> inputs_;
   std::vector<Use> uses_;
   std::vector<std::size_t> open_;
 };

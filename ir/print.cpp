@@ -157,7 +157,7 @@ std::vector<TextLine> text_lines(const Graph& graph, const std::vector<std::stri
   }
   line("");
   for (const Output& output : graph.outputs) {
-    line(fmt::format("output {} = %{}{}", quote(output.name), names[output.value],
+    line(fmt::format("output {} = %{}{}", quote(output.port.text()), names[output.value],
                      output.total ? " total" : ""));
   }
   return out;

@@ -55,7 +55,7 @@ void spell(Op& op, Form& form) {
   std::visit(Overloaded{[&](op::Input& op) {
                           form.text(op.name);
                           form.flag("frozen", op.frozen);
-                          form.flag("late", op.late);
+                          form.flag("cotangent", op.cotangent);
                         },
                         [&](op::Parameter& op) {
                           form.text(op.name);

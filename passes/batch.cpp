@@ -42,7 +42,7 @@ Graph batch(const Graph& graph, const CompileOptions& options) {
   for (Output& output : result.outputs) {
     builder.locate(result[output.value].where);
     output.value = output.total
-                       ? builder.name(builder.sum(output.value, {kBatch}), output.name)
+                       ? builder.name(builder.sum(output.value, {kBatch}), output.port.text())
                        : builder.expand(output.value, levels, builder.type(output.value).shape);
     output.total = false;
   }

@@ -49,8 +49,9 @@ class Differentiator {
       const Node& node = forward_[value];
       b_.locate(node.where);
       const std::optional<Value> gradient = total(value);
-      if (const auto name = wanted_name(node)) {
-        gradients.push_back({"grad." + *name, gradient ? *gradient : b_.filled(0, node.type)});
+      if (is_wanted(node)) {
+        gradients.push_back(
+            {node.port()->gradient(), gradient ? *gradient : b_.filled(0, node.type)});
       }
       if (!gradient) continue;
       if (!node.name.empty() && *gradient >= forward_.size())
@@ -77,29 +78,24 @@ class Differentiator {
     std::vector<Piece> pieces;
   };
 
-  std::optional<std::string> wanted_name(const Node& node) const {
-    if (const auto* parameter = node.as<op::Parameter>();
-        parameter != nullptr && !parameter->frozen)
-      return parameter->name;
-    if (const auto* input = node.as<op::Input>(); input != nullptr && !input->frozen &&
-                                                  options_.input_gradients &&
-                                                  node.type.element == Element::F32) {
-      return input->name;
-    }
-    return {};
+  bool is_wanted(const Node& node) const {
+    if (const auto* parameter = node.as<op::Parameter>()) return !parameter->frozen;
+    const auto* input = node.as<op::Input>();
+    return input != nullptr && !input->frozen && options_.input_gradients &&
+           node.type.element == Element::F32;
   }
 
   void seed() {
-    require(options_.cotangents || std::ranges::count(forward_.outputs, "loss", &Output::name) != 0,
+    require(options_.cotangents || forward_.find_output(Port::loss()) != nullptr,
             "there is no loss to differentiate");
     for (const Output& output : forward_.outputs) {
-      if (!active_[output.value] || (!options_.cotangents && output.name != "loss")) continue;
+      if (!active_[output.value] || (!options_.cotangents && output.port != Port::loss())) continue;
       const Node& node = forward_[output.value];
       b_.locate(node.where);
-      const op::Input given{.name = seed_name(output.name), .late = true};
-      add_to(output.value, options_.cotangents
-                               ? b_.name(b_.add_node(given, {}, node.type), "grad." + output.name)
-                               : b_.filled(1, node.type));
+      const op::Input given{.name = output.port.text(), .cotangent = true};
+      add_to(output.value, options_.cotangents ? b_.name(b_.add_node(given, {}, node.type),
+                                                         output.port.gradient().text())
+                                               : b_.filled(1, node.type));
     }
   }
 
@@ -111,7 +107,7 @@ class Differentiator {
     const auto users = forward_.users();
     std::vector<Value> wanted;
     for (Value value = 0; value < forward_.size(); ++value) {
-      if (wanted_name(forward_[value])) wanted.push_back(value);
+      if (is_wanted(forward_[value])) wanted.push_back(value);
     }
     active_ = reached(forward_, wanted, [&](Value value) {
       std::vector<Value> passing;

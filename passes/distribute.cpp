@@ -18,20 +18,20 @@ using namespace ir;
 using Values = std::vector<Value>;
 
 // Each output needs a buffer of its own, and so a node of its own. The caller may change an
-// output before it supplies the late inputs, so then nothing else may read that buffer.
+// output before it supplies the cotangents, so then nothing else may read that buffer.
 Graph with_distinct_outputs(Graph graph) {
   std::set<Value> claimed;
-  if (std::ranges::any_of(graph.nodes, &Node::is_late)) {
-    const std::vector<bool> late = graph.dependents(&Node::is_late);
+  if (std::ranges::any_of(graph.nodes, &Node::is_cotangent)) {
+    const std::vector<bool> backward = graph.dependents(&Node::is_cotangent);
     for (Value value = 0; value < graph.size(); ++value) {
-      if (!late[value]) claimed.insert(value);
+      if (!backward[value]) claimed.insert(value);
     }
   }
   for (Output& output : graph.outputs) {
     const Node node = graph[output.value];
     if (!node.is_given() && claimed.insert(output.value).second) continue;
     graph.nodes.push_back(
-        {op::Map{Function::Copy}, {output.value}, node.type, output.name, node.where});
+        {op::Map{Function::Copy}, {output.value}, node.type, output.port.text(), node.where});
     output.value = graph.size() - 1;
   }
   return graph;
@@ -40,7 +40,7 @@ Graph with_distinct_outputs(Graph graph) {
 class Distributor {
  public:
   explicit Distributor(const Graph& graph)
-      : graph_(graph), late_(graph.dependents(&Node::is_late)) {}
+      : graph_(graph), backward_(graph.dependents(&Node::is_cotangent)) {}
 
   Graph run() {
     Values all(graph_.size());
@@ -133,7 +133,7 @@ class Distributor {
   bool follows_scan(const Component& component, Value member) const {
     const Value value = component.members[0];
     return !component.cyclic && graph_[value].is<op::Convert, op::Concat>() &&
-           late_[value] == late_[member];
+           backward_[value] == backward_[member];
   }
 
   // In dependence order, and otherwise in the order that they were written.
@@ -173,7 +173,7 @@ class Distributor {
   }
 
   const Graph& graph_;
-  std::vector<bool> late_;
+  std::vector<bool> backward_;
   Values order_;
   std::vector<Region> regions_;
 };

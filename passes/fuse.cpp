@@ -29,7 +29,7 @@ class Fuser {
       : options_(options),
         graph_(choose_stored(graph, !options.target.gpu)),
         local_(options.long_sequences ? choose_local(graph_) : std::vector<bool>(graph_.size())),
-        late_(graph_.dependents(&Node::is_late)),
+        backward_(graph_.dependents(&Node::is_cotangent)),
         result_(graph_),
         reads_(graph_.size()),
         readers_(graph_.size()),
@@ -123,10 +123,10 @@ class Fuser {
   // What waits for a cotangent follows all else, and shares no kernel with it.
   void order(const Region& level, std::size_t next_scan) {
     const std::vector<Item> items = items_of(level, next_scan);
-    for (const bool late : {false, true}) {
+    for (const bool backward : {false, true}) {
       ReadyList list;
       for (Item item : items) {
-        if (late_[item.value] != late) continue;
+        if (backward_[item.value] != backward) continue;
         item.urgency = urgency(item);
         item.follows_sibling = item.urgency == 2 && graph_[item.value].is<op::Pack>();
         list.add(std::move(item), [&](Value x) { return renamed_[x] != kUnplaced; });
@@ -261,7 +261,7 @@ class Fuser {
   const CompileOptions& options_;
   Graph graph_;
   std::vector<bool> local_;
-  std::vector<bool> late_;
+  std::vector<bool> backward_;
   Graph result_;
   std::vector<std::vector<Read>> reads_;
   std::vector<std::vector<Value>> readers_;

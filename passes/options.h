@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/port.h"
 #include "ir/target.h"
 #include "passes/remark.h"
 
@@ -40,7 +41,7 @@ struct CompileOptions {
 
   bool check_gpu = true;  // See check_against_processor.
   // Outputs which that leaves out: rankings, in which rounding may swap near ties.
-  std::vector<std::string> unchecked;
+  std::vector<ir::Port> unchecked;
 
   ir::TargetInfo target;  // The driver finds it from `cpu` and `gpu`.
   // If given, passes add to it what they decide that the final graph will not show.

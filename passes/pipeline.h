@@ -10,9 +10,6 @@
 
 namespace heed::passes {
 
-// No spec can give an input such a name.
-inline std::string seed_name(const std::string& output) { return "gradient of " + output; }
-
 struct Pass {
   std::string_view name;
   ir::Graph (*run)(const ir::Graph&, const CompileOptions&);

@@ -4,55 +4,67 @@
 
 namespace heed::runtime {
 
-Executable::Executable(const std::shared_ptr<const ir::Compiled>& compiled, ThreadPool& pool)
-    : runner_(compiled->device
-                  ? dynamic_cast<const LoadedCode&>(*compiled->device).make_runner(compiled)
-                  : make_host_runner(compiled, pool)) {}
-Executable::Executable(std::unique_ptr<Runner> runner) : runner_(std::move(runner)) {}
+std::shared_ptr<Profile> make_profile(const ir::Plan& plan) {
+  auto profile = std::make_shared<Profile>();
+  for (const ir::Kernel& kernel : plan.kernels)
+    profile->push_back({kernel.name, plan.graph.describe(kernel_location(plan, kernel))});
+  return profile;
+}
+
+Executable::Executable(const Program& program, ThreadPool& pool,
+                       std::shared_ptr<WeightStore> weights)
+    : runner_(program.code->device
+                  ? dynamic_cast<const LoadedCode&>(*program.code->device).make_runner(program)
+                  : make_host_runner(program, pool)) {
+  use(std::move(weights));
+}
 Executable::~Executable() = default;
 Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 
-Executable Executable::fork(ThreadPool& pool) const { return Executable(runner_->fork(pool)); }
-void Executable::bind(Side side, const std::string& name, const View& array) {
-  runner_->bind(side, name, array);
+const ir::Graph& Executable::graph() const { return runner_->graph(); }
+void Executable::use(std::shared_ptr<WeightStore> weights) { runner_->use(std::move(weights)); }
+
+std::optional<PortHandle> Executable::find(const ir::Port& port) const {
+  return runner_->find(port);
 }
-void Executable::prepare() { runner_->prepare(); }
+PortHandle Executable::port(const ir::Port& port) const {
+  if (const std::optional<PortHandle> found = find(port)) return *found;
+  throw InternalError("the program has no port `" + port.text() + "`");
+}
+void Executable::bind(PortHandle port, const View& array) { runner_->bind(port.value, array); }
+bool Executable::must_bind(PortHandle port) const { return runner_->must_bind(port.value); }
+View Executable::view(PortHandle port) const { return runner_->view(port.value); }
+
 void Executable::resize(const BatchShape& batch) { runner_->resize(batch); }
-bool Executable::has(Side side, const std::string& name) const { return runner_->has(side, name); }
-View Executable::view(Side side, const std::string& name) const {
-  return runner_->view(side, name);
-}
+void Executable::write(const Inputs& inputs) { runner_->write(inputs, false); }
+void Executable::prepare() { runner_->prepare(); }
 void Executable::start(std::uint64_t key, std::int64_t first_example) {
   runner_->start(key, first_example);
 }
 void Executable::finish() { runner_->finish(); }
-void Executable::resume() {
-  runner_->resume();
+
+void Executable::backward(const Inputs& inputs) {
+  runner_->write(inputs, true);
+  runner_->backward();
   finish();
 }
-bool Executable::is_late(const std::string& output) const { return runner_->is_late(output); }
-void Executable::on_output(std::function<void(const std::string&)> listener) {
+bool Executable::is_backward(PortHandle output) const { return runner_->is_backward(output.value); }
+void Executable::on_output(std::function<void(PortHandle)> listener) {
   runner_->on_output(std::move(listener));
 }
+
 void Executable::step(std::int64_t position) {
   runner_->step(position);
   finish();
 }
-void Executable::reorder(std::int64_t position, std::span<const std::int32_t> parents) {
-  runner_->reorder(position, parents);
+void Executable::set_length(ir::IndexId index, std::int64_t example, std::int32_t length) {
+  runner_->set_length(index, example, length);
 }
-void Executable::use_beams(std::int64_t example, std::int32_t beams) {
-  runner_->use_beams(example, beams);
-}
-void Executable::retire(std::int64_t example, std::int64_t position) {
-  runner_->retire(example, position);
-}
-void Executable::defer(const std::string& output) { runner_->defer(runner_->output(output)); }
-void Executable::fetch(const std::string& output) { runner_->fetch(runner_->output(output)); }
+std::span<std::int32_t> Executable::ancestors() { return runner_->ancestors(); }
+
+void Executable::defer(PortHandle output) { runner_->defer(output.value); }
+void Executable::fetch(PortHandle output) { runner_->fetch(output.value); }
 void Executable::poison() { runner_->poison(); }
-std::shared_ptr<const std::vector<KernelProfile>> Executable::start_profile() {
-  return runner_->start_profile();
-}
 
 }  // namespace heed::runtime

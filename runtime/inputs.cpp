@@ -10,10 +10,22 @@ std::vector<ir::IndexId> array_order(ir::Rows rows) {
   return order;
 }
 
-const Array& fed(const Feed& feed, const std::string& name) {
-  const auto array = feed.arrays.find(name);
-  if (array == feed.arrays.end()) throw InternalError(fmt::format("`{}` was not fed", name));
-  return array->second;
+const Tensor& Inputs::of(const ir::Node& node) const {
+  const auto* input = node.as<ir::op::Input>();
+  const std::string& name = input != nullptr ? input->name : node.as<ir::op::Parameter>()->name;
+  const Tensors& given = node.is_cotangent() ? cotangents : tensors;
+  const auto found = given.find(name);
+  if (found == given.end())
+    throw InternalError(fmt::format("`{}` was not given", node.port()->text()));
+  return found->second;
+}
+
+Inputs Inputs::slice(std::int64_t first, std::int64_t count) const {
+  Inputs part{.batch = {count}, .key = key};
+  for (const auto& lengths : batch.lengths)
+    part.batch.lengths.emplace_back(lengths.begin() + first, lengths.begin() + first + count);
+  for (const auto& [name, tensor] : tensors) part.tensors[name] = tensor.slice(0, first, count);
+  return part;
 }
 
 std::int64_t extent(const ir::Graph& graph, const BatchShape& batch, ir::IndexId index,
@@ -33,13 +45,13 @@ void for_each_point(const ir::Graph& graph, const BatchShape& batch, ir::Rows ro
   }
 }
 
-Array zeros(const ir::Graph& graph, const BatchShape& batch, const ir::Type& type) {
+ir::Shape padded_shape(const ir::Graph& graph, const BatchShape& batch, const ir::Type& type) {
   ir::Shape shape;
   for (const ir::IndexId index : array_order(type.rows)) {
     shape.push_back(index == ir::kBatch ? batch.size : batch.longest(graph.indices[index].length));
   }
   shape.insert(shape.end(), type.shape.begin(), type.shape.end());
-  return {shape, std::vector<double>(ir::element_count(shape))};
+  return shape;
 }
 
 std::int64_t array_offset(const ir::Shape& shape, const ir::Type& type, const Point& point) {

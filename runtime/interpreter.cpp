@@ -50,20 +50,20 @@ void for_each_label(const std::array<std::pair<Labels, Shape>, N>& arrays, const
 
 class Interpreter {
  public:
-  Interpreter(const Graph& graph, const Feed& feed)
-      : graph_(graph), feed_(feed), memo_(graph.size()) {
+  Interpreter(const Graph& graph, const Inputs& inputs)
+      : graph_(graph), inputs_(inputs), memo_(graph.size()) {
     for (const Index& index : graph.indices) {
-      extents_.push_back(index.length < 0 ? feed.batch.size : feed.batch.longest(index.length));
+      extents_.push_back(index.length < 0 ? inputs.batch.size : inputs.batch.longest(index.length));
     }
     for (const Node& node : graph.nodes) rows_.push_back(node.type.rows.list());
   }
 
-  Array output(Value value) {
+  Tensor output(Value value) {
     const Type& type = graph_[value].type;
-    Array array = zeros(graph_, feed_.batch, type);
+    Tensor array = zeros(DType::F64, padded_shape(graph_, inputs_.batch, type));
     for_each(type.rows, Point(extents_.size()), [&](const Point& point) {
       std::ranges::copy(at(value, point),
-                        array.values.begin() + array_offset(array.shape, type, point));
+                        array.doubles().begin() + array_offset(array.shape, type, point));
     });
     return array;
   }
@@ -85,11 +85,11 @@ class Interpreter {
   static constexpr int kMaxDepth = 400;
 
   std::int64_t extent(IndexId index, const Point& point) const {
-    return runtime::extent(graph_, feed_.batch, index, point);
+    return runtime::extent(graph_, inputs_.batch, index, point);
   }
   void for_each(Rows rows, const Point& point,
                 const std::function<void(const Point&)>& visit) const {
-    for_each_point(graph_, feed_.batch, rows, point, visit);
+    for_each_point(graph_, inputs_.batch, rows, point, visit);
   }
 
   const Features& at(Value value, const Point& point) {
@@ -132,9 +132,11 @@ class Interpreter {
       site.result[i] = features[i % features.size()];
   }
 
-  void read(const std::string& name, const Site& site) const {
-    const Array& array = fed(feed_, name);
-    std::copy_n(array.values.begin() + array_offset(array.shape, site.node.type, site.point),
+  void read(const Site& site) {
+    const auto [entry, fresh] = given_.try_emplace(site.value);
+    Tensor& tensor = entry->second;
+    if (fresh) tensor = dense(inputs_.of(site.node), DType::F64);
+    std::copy_n(tensor.doubles().begin() + array_offset(tensor.shape, site.node.type, site.point),
                 site.result.size(), site.result.begin());
   }
 
@@ -144,8 +146,8 @@ class Interpreter {
     return id;
   }
 
-  void compute(const op::Input& op, const Site& site) { read(op.name, site); }
-  void compute(const op::Parameter& op, const Site& site) { read(op.name, site); }
+  void compute(const op::Input&, const Site& site) { read(site); }
+  void compute(const op::Parameter&, const Site& site) { read(site); }
   static void compute(const op::Constant& op, const Site& site) { site.result[0] = op.value; }
   static void compute(const op::Position& op, const Site& site) {
     site.result[0] = static_cast<double>(site.point[op.index]);
@@ -157,7 +159,7 @@ class Interpreter {
     std::iota(site.result.begin(), site.result.end(), 0);
   }
   void compute(const op::Random& op, const Site& site) {
-    auto state = random::absorb<std::uint64_t>(feed_.key, op.site);
+    auto state = random::absorb<std::uint64_t>(inputs_.key, op.site);
     for (const IndexId index :
          (op.shared ? site.node.type.rows - Rows{kBatch} : site.node.type.rows | Rows{kBatch})
              .list()) {
@@ -310,7 +312,8 @@ class Interpreter {
   }
 
   const Graph& graph_;
-  const Feed& feed_;
+  const Inputs& inputs_;
+  std::map<Value, Tensor> given_;  // The inputs and parameters that have been read, in F64.
   std::vector<std::int64_t> extents_;
   std::vector<std::vector<IndexId>> rows_;
   std::vector<std::unordered_map<std::int64_t, Features>> memo_;
@@ -319,11 +322,11 @@ class Interpreter {
 
 }  // namespace
 
-Arrays interpret(const Graph& graph, const Feed& feed) {
-  Interpreter interpreter(graph, feed);
-  Arrays outputs;
+Tensors interpret(const Graph& graph, const Inputs& inputs) {
+  Interpreter interpreter(graph, inputs);
+  Tensors outputs;
   for (const Output& output : graph.outputs)
-    outputs[output.name] = interpreter.output(output.value);
+    outputs[output.port.text()] = interpreter.output(output.value);
   return outputs;
 }
 

@@ -7,7 +7,8 @@
 
 namespace heed::runtime {
 
-// Returns the graph's outputs. A graph that has not been batched sees the first example alone.
-Arrays interpret(const ir::Graph& graph, const Feed& feed);
+// Returns the graph's outputs in F64, padded with zeros. A graph that has not been batched sees the
+// first example alone.
+Tensors interpret(const ir::Graph& graph, const Inputs& inputs);
 
 }  // namespace heed::runtime

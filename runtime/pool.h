@@ -3,6 +3,7 @@
 
 #include <list>
 #include <mutex>
+#include <utility>
 
 namespace heed::runtime {
 
@@ -14,9 +15,9 @@ class Pool {
    public:
     // Takes the object that came back last, whose memory is warmest, or makes one of `arguments`.
     template <class... Arguments>
-    explicit Loan(Pool& pool, const Arguments&... arguments) : pool_(pool) {
+    explicit Loan(Pool& pool, Arguments&&... arguments) : pool_(pool) {
       const std::scoped_lock lock(pool.mutex_);
-      if (pool.idle_.empty()) pool.idle_.emplace_front(arguments...);
+      if (pool.idle_.empty()) pool.idle_.emplace_front(std::forward<Arguments>(arguments)...);
       held_.splice(held_.begin(), pool.idle_, pool.idle_.begin());
     }
     ~Loan() {

@@ -1,6 +1,7 @@
 #include "runtime/runner.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "ir/error.h"
@@ -10,22 +11,25 @@ namespace heed::runtime {
 using namespace ir;
 using Space = Buffer::Space;
 
-Runner::Runner(std::shared_ptr<const Compiled> compiled)
-    : compiled_(std::move(compiled)),
+Runner::Runner(const Program& program)
+    : compiled_(program.code),
       plan_(compiled_->plan),
       graph_(plan_.graph),
+      profile_(program.profile),
       bound_(graph_.size()) {
   for (const auto& [value, buffer] : plan_.buffers) {
-    if (const auto* input = graph_[value].as<op::Input>()) inputs_[input->name] = value;
-    if (const auto* parameter = graph_[value].as<op::Parameter>()) inputs_[parameter->name] = value;
+    if (graph_[value].is<op::Parameter>()) parameters_.push_back(value);
+    if (!graph_[value].is<op::Input>()) continue;
+    inputs_.push_back(value);
+    ports_[*graph_[value].port()] = value;
   }
-  for (const Output& output : graph_.outputs) outputs_[output.name] = output.value;
+  for (const Output& output : graph_.outputs) ports_[output.port] = output.value;
   survey_steps();
 }
 
-// Finds the first step that needs a late input, and the last that touches each output.
+// Finds the first step that needs a cotangent, and the last that touches each output.
 void Runner::survey_steps() {
-  first_late_ = plan_.run.size();
+  first_backward_ = plan_.run.size();
   std::map<Value, std::size_t> written;
   std::map<Value, std::size_t> touched;
   for (std::size_t i = 0; i < plan_.run.size(); ++i) {
@@ -33,39 +37,40 @@ void Runner::survey_steps() {
       for (const Value value : plan_.kernels[kernel].writes) written[value] = touched[value] = i;
       for (const Value value : plan_.kernels[kernel].reads) {
         touched[value] = i;
-        if (graph_[value].is_late()) first_late_ = std::min(first_late_, i);
+        if (graph_[value].is_cotangent()) first_backward_ = std::min(first_backward_, i);
       }
     }
   }
   finished_.resize(plan_.run.size());
-  for (const auto& [name, value] : outputs_) {
-    finished_.at(touched.at(value)).push_back(name);
-    if (written.at(value) >= first_late_) late_outputs_.insert(value);
+  for (const Output& output : graph_.outputs) {
+    finished_.at(touched.at(output.value)).push_back(output.value);
+    if (written.at(output.value) >= first_backward_) backward_outputs_.insert(output.value);
   }
 }
 
-std::unique_ptr<Runner> Runner::fork(ThreadPool& pool) const {
-  std::unique_ptr<Runner> other = sibling(pool);
-  for (const auto& [value, buffer] : plan_.buffers) {
-    if (buffer.rows.empty()) other->bound_[value] = bound_[value];
-  }
-  other->profile_ = profile_;
-  return other;
+void Runner::use(std::shared_ptr<WeightStore> weights) {
+  if (weights == weights_) return;
+  weights_ = std::move(weights);
+  prepared_version_ = 0;
 }
 
-void Runner::bind(Side side, const std::string& name, const View& array) {
-  if (!has(side, name)) return;
-  const Value value = named(side).at(name);
-  const Buffer& buffer = plan_.buffers.at(value);
-  require(buffer.space == Space::External && buffer.rows.size() == array.strides.size(),
+std::optional<PortHandle> Runner::find(const Port& port) const {
+  const auto found = ports_.find(port);
+  return found == ports_.end() ? std::nullopt : std::optional(PortHandle{found->second});
+}
+
+void Runner::bind(Value value, const View& array) {
+  require(must_bind(value) && plan_.buffers.at(value).rows.size() == array.strides.size(),
           "a value with rows is filled through a view, or bound with its strides");
   require(!array.on_device || compiled_->device, "a processor cannot read a GPU's memory");
   bound_[value] = array;
 }
 
 void Runner::prepare() {
-  execute(Section::Prepare);
-  count_work(plan_.prepare, batch_);
+  if (prepared_version_ == weights_->version()) return;
+  const std::scoped_lock lock(weights_->mutex());
+  follow_weights(prepared_version_ == 0);
+  prepared_version_ = weights_->version();
 }
 
 void Runner::resize(const BatchShape& batch) {
@@ -81,18 +86,54 @@ void Runner::resize(const BatchShape& batch) {
     frame_.extents[index] = index == graph_.beam ? longest : capacity(longest);
     frame_.lengths[index] = lengths.data();
   }
+  if (graph_.beam)
+    ancestors_.assign(
+        batch.size * frame_.extents[*graph_.beam] * frame_.extents[graph_.stepped.value()], 0);
+  frame_.ancestors = ancestors_.data();
   lay_out();
 }
 
-View Runner::view(Side side, const std::string& name) const {
-  require(has(side, name), "the program has no such input or output");
-  return view(named(side).at(name));
+void Runner::write(const Inputs& inputs, bool cotangents) {
+  for (const Value value : inputs_) {
+    const Node& node = graph_[value];
+    const bool by_steps = graph_.stepped && node.type.rows.has(*graph_.stepped) &&
+                          !inputs.tensors.contains(node.as<op::Input>()->name);
+    if (node.is_cotangent() != cotangents || by_steps) continue;
+    const Tensor& given = inputs.of(node);
+    const std::size_t features = node.type.shape.size();
+    const Tensor usable =
+        conform(must_bind(value) ? given : to_host(given), dtype_of(node.type.element), features);
+    if (!must_bind(value)) {
+      copy_in(value, usable);
+      continue;
+    }
+    if (usable.data != given.data) converted_[value] = usable;
+    bind(value, usable.view(features));
+  }
+}
+
+// Only the rows that are not padding.
+void Runner::copy_in(Value input, const Tensor& tensor) {
+  const Type& type = graph_[input].type;
+  const View from = tensor.view(type.shape.size());
+  const View to = view(input);
+  const std::vector<IndexId> order = array_order(type.rows);
+  const std::int64_t bytes = element_count(type.shape) * byte_size(type.element);
+  Point point(graph_.indices.size());
+  const auto walk = [&](const auto& self, std::size_t axis, const std::byte* source,
+                        std::byte* place) -> void {
+    if (axis == order.size()) return static_cast<void>(std::memcpy(place, source, bytes));
+    const std::int64_t count = extent(graph_, batch_, order[axis], point);
+    for (std::int64_t& i = point[order[axis]] = 0; i < count; ++i)
+      self(self, axis + 1, source + i * from.strides[axis], place + i * to.strides[axis]);
+  };
+  walk(walk, 0, from.data, to.data);
 }
 
 View Runner::view(Value value) const {
-  if (!bound_[value].strides.empty()) return bound_[value];
+  if (must_bind(value)) return bound_[value];
   const Buffer& buffer = plan_.buffers.at(value);
-  require(buffer.space == Space::Arena, "a value without rows is bound, not viewed");
+
   View view{host_address(value)};
   for (const IndexId index : array_order(graph_[value].type.rows))
     view.strides.push_back(stride(buffer, index));
@@ -110,82 +151,54 @@ std::int64_t Runner::stride(const Buffer& buffer, IndexId index) const {
 
 std::span<const Step> Runner::steps_of(Section section) const {
   if (section == Section::Prepare) return plan_.prepare;
-  if (section == Section::Early) return std::span(plan_.run).first(first_late_);
-  if (section == Section::Late) return std::span(plan_.run).subspan(first_late_);
+  if (section == Section::Forward) return std::span(plan_.run).first(first_backward_);
+  if (section == Section::Backward) return std::span(plan_.run).subspan(first_backward_);
   const auto loop =
       std::ranges::find_if(plan_.run, [&](const Step& step) { return is_stepped(step); });
   require(loop != plan_.run.end(), "the program has no steps");
   return loop->body;
 }
 
+// A file that changes during a run may have spoilt it, so it is checked afterwards too.
+void Runner::run(Section section) {
+  prepare();
+  for (const MappedFile* file : files_) file->require_unchanged();
+  execute(section);
+  for (const MappedFile* file : files_) file->require_unchanged();
+}
+
 void Runner::start(std::uint64_t key, std::int64_t first_example) {
   frame_.key = key;
   frame_.first_example = first_example;
-  ancestors_.clear();
-  for (std::int64_t row = 0;
-       graph_.beam && row < frame_.extents[kBatch] * frame_.extents[*graph_.beam]; ++row) {
-    ancestors_.insert(ancestors_.end(), frame_.extents[graph_.stepped.value()],
-                      static_cast<std::int32_t>(row % frame_.extents[*graph_.beam]));
-  }
-  frame_.ancestors = ancestors_.data();
-  execute(Section::Early);
+  run(Section::Forward);
   count_work(plan_.run, batch_);
 }
 
+void Runner::backward() { run(Section::Backward); }
+
 void Runner::announce(std::size_t step) const {
   if (!listener_) return;
-  for (const std::string& name : finished_[step]) listener_(name);
+  for (const Value output : finished_[step]) listener_({output});
 }
 
 void Runner::step(std::int64_t position) {
   require(graph_.stepped && position >= 0 && position < frame_.extents[*graph_.stepped],
           "there is no such step");
   frame_.positions[graph_.stepped.value()] = position;
-  execute(Section::Step);
+  run(Section::Step);
   if (profile_) count_step(position);
 }
 
-void Runner::reorder(std::int64_t position, std::span<const std::int32_t> parents) {
-  const std::int64_t width = frame_.extents[graph_.beam.value()];
-  const std::int64_t steps = frame_.extents[graph_.stepped.value()];
-  require(parents.size() == frame_.extents[kBatch] * width && position < steps,
-          "each beam has one parent");
-  for (std::int64_t first = 0; first < parents.size(); first += width) {
-    const auto lines = ancestors_.begin() + first * steps;
-    spare_.assign(lines, lines + width * steps);
-    for (std::int64_t beam = 0; beam < width; ++beam) {
-      const std::int32_t parent = parents[first + beam];
-      require(parent >= 0 && parent < width, "a parent is not a beam");
-      std::copy_n(spare_.begin() + parent * steps, position + 1, lines + beam * steps);
-    }
-  }
-}
-
-void Runner::use_beams(std::int64_t example, std::int32_t beams) {
-  require(beams > 0 && beams <= frame_.extents[graph_.beam.value()],
-          "there are not that many beams");
-  if (std::exchange(batch_.lengths[graph_.indices[*graph_.beam].length].at(example), beams) !=
-      beams)
+void Runner::set_length(IndexId index, std::int64_t example, std::int32_t length) {
+  require(length > 0 && length <= frame_.extents[index], "there is no room for that length");
+  if (std::exchange(batch_.lengths[graph_.indices[index].length].at(example), length) != length)
     lengths_changed();
-}
-
-void Runner::retire(std::int64_t example, std::int64_t position) {
-  std::int32_t& length = batch_.lengths[graph_.indices[graph_.stepped.value()].length].at(example);
-  length = std::min(length, static_cast<std::int32_t>(position + 1));
-  lengths_changed();
 }
 
 void Runner::check(std::int64_t& fault) const {
   if (fault == 0) return;
   const std::int64_t word = std::exchange(fault, 0);
   throw outside_table(graph_, static_cast<Value>(word >> 32) - 1, static_cast<std::int32_t>(word));
-}
-
-std::shared_ptr<const std::vector<KernelProfile>> Runner::start_profile() {
-  profile_ = std::make_shared<std::vector<KernelProfile>>();
-  for (const Kernel& kernel : plan_.kernels)
-    profile_->push_back({kernel.name, graph_.describe(kernel_location(plan_, kernel))});
-  return profile_;
 }
 
 void Runner::count_work(std::span<const Step> steps, const BatchShape& batch, double sign) {

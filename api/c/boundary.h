@@ -8,13 +8,13 @@
 
 #include "api/c/heed.h"
 #include "runtime/fork_gate.h"
-#include "toolkit/decode/answerer.h"
+#include "toolkit/decode/translator.h"
 #include "toolkit/flags/flags.h"
 
-// A Translator, or the model in an exported library.
+// A TrainedModel, or the model in an exported library.
 struct heed_model {
-  std::function<heed::runtime::Translation(std::span<const std::string>,
-                                           const heed::runtime::TranslateOptions&)>
+  std::function<heed::toolkit::Translation(std::span<const std::string>,
+                                           const heed::toolkit::TranslateOptions&)>
       translate;
 };
 

@@ -11,16 +11,18 @@
 #include "driver/compile.h"
 #include "frontend/shipped.h"
 #include "toolkit/flags/tables.h"
-#include "toolkit/runs/spec.h"
+#include "toolkit/runs/saved_weights.h"
 
 using namespace heed;
 
 // Dense tensors, and the views of them that C sees.
 struct heed_results {
   explicit heed_results(runtime::Tensors given) : tensors(std::move(given)) {
-    for (const auto& [name, tensor] : tensors) {
-      views.push_back({name.c_str(), tensor.type == "I32" ? HEED_I32 : HEED_F32,
-                       tensor.shape.size(), tensor.shape.data(), tensor.data});
+    for (auto& [name, tensor] : tensors) {
+      const bool ids = tensor.type == runtime::DType::I32;
+      tensor = dense(tensor, ids ? tensor.type : runtime::DType::F32);
+      views.push_back({name.c_str(), ids ? HEED_I32 : HEED_F32, tensor.shape.size(),
+                       tensor.shape.data(), tensor.data});
     }
   }
   heed_results(const heed_results&) = delete;
@@ -31,28 +33,41 @@ struct heed_results {
 };
 
 struct heed_function {
-  heed_function(const frontend::Model& model, runtime::Weights values,
-                const CompileOptions& machine)
+  heed_function(toolkit::ModelWithWeights loaded, const CompileOptions& machine)
       : engine(machine.with_usual(Precision::F32)),
-        function(model, engine),
-        weights(std::move(values)),
-        parameters(runtime::tensors_of(weights)) {}
+        function(loaded.model, engine),
+        weights(std::move(loaded.weights)) {}
 
-  runtime::Engine engine;
-  runtime::Function function;
-  runtime::Weights weights;
-  heed_results parameters;
+  // Those that lie in a file are copied when they are first listed, since it may change.
+  const heed_results& parameters() const {
+    std::call_once(copied, [&] {
+      runtime::Tensors values = weights->parameters();
+      for (auto& [name, tensor] : values) {
+        if (tensor.file != nullptr) tensor = clone(tensor, runtime::DType::F32);
+      }
+      listed.emplace(std::move(values));
+    });
+    return *listed;
+  }
+
+  driver::Engine engine;
+  driver::Function function;
+  std::shared_ptr<runtime::WeightStore> weights;
+  mutable std::once_flag copied;
+  mutable std::optional<heed_results> listed;
 };
 
 namespace {
 
-constexpr std::array kTypeNames{"F32", "I32", "F64", "I64"};  // By heed_type.
-constexpr std::string_view kGradient = "grad.";
+using runtime::DType;
+
+constexpr std::array kTypes{DType::F32, DType::I32, DType::F64, DType::I64};  // By heed_type.
+
 constexpr std::size_t kMostAxes = 64;
 
 heed_function compile(frontend::SourceFile source, const char* const* options) {
-  runtime::Spec spec{std::move(source)};
-  CompileOptions machine = runtime::usual_options();
+  driver::Spec spec{std::move(source)};
+  CompileOptions machine = driver::usual_options();
   std::string weights_file;
   std::uint64_t seed = 1;
   flags::Flags table;
@@ -62,8 +77,7 @@ heed_function compile(frontend::SourceFile source, const char* const* options) {
   table.number("--seed", seed, 0, flags::kMany, "");
   flags::machine_flags(table, machine);
   api::apply(table, options);
-  auto [model, weights] = runtime::check_with_weights(spec, weights_file, seed, 2);
-  return {model, std::move(weights), machine};
+  return {toolkit::check_with_weights(spec, weights_file, seed), machine};
 }
 
 runtime::Tensor view(const heed_tensor& tensor) {
@@ -71,7 +85,7 @@ runtime::Tensor view(const heed_tensor& tensor) {
   unsigned type = 0;
   static_assert(sizeof type == sizeof tensor.type);
   std::memcpy(&type, &tensor.type, sizeof type);
-  if (type >= kTypeNames.size() || tensor.rank > kMostAxes)
+  if (type >= kTypes.size() || tensor.rank > kMostAxes)
     throw UserError(fmt::format("`{}` has no valid type and rank", tensor.name));
   if (tensor.rank > 0)
     api::require_given(tensor.shape, fmt::format("the shape of `{}`", tensor.name));
@@ -81,15 +95,14 @@ runtime::Tensor view(const heed_tensor& tensor) {
   for (const std::int64_t size : shape)
     elements *= static_cast<double>(std::max<std::int64_t>(size, 0));
   if (elements == 0 || elements > flags::kMany)
-    throw UserError(fmt::format("`{}` cannot have the shape {}", tensor.name, io::describe(shape)));
-  return {kTypeNames[type],
-          std::move(shape),
-          {},
-          static_cast<std::byte*>(const_cast<void*>(tensor.data))};
+    throw UserError(
+        fmt::format("`{}` cannot have the shape {}", tensor.name, runtime::describe(shape)));
+  return {
+      kTypes[type], std::move(shape), {}, static_cast<std::byte*>(const_cast<void*>(tensor.data))};
 }
 
 // Sorts the tensors into the call's inputs and parameters, and returns the outputs' gradients.
-runtime::Tensors distribute(std::span<const heed_tensor> tensors, runtime::Call& call) {
+runtime::Tensors distribute(std::span<const heed_tensor> tensors, driver::Call& call) {
   runtime::Tensors given;
   for (const heed_tensor& tensor : tensors) {
     api::require_given(tensor.name, fmt::format("the name of `tensors[{}]`", given.size()));
@@ -98,11 +111,12 @@ runtime::Tensors distribute(std::span<const heed_tensor> tensors, runtime::Call&
   }
   runtime::Tensors gradients;
   for (auto& [name, tensor] : given) {
-    if (call.parameters.contains(name)) {
+    const ir::Port port = ir::Port::output(name);
+    if (call.weights->parameters().contains(name)) {
       call.parameters[name] = std::move(tensor);
-      call.version.reset();
-    } else if (name.starts_with(kGradient)) {
-      gradients[name.substr(kGradient.size())] = std::move(tensor);
+
+    } else if (port.is_gradient) {
+      gradients[port.name] = std::move(tensor);
     } else {
       call.inputs[name] = std::move(tensor);
     }
@@ -112,7 +126,7 @@ runtime::Tensors distribute(std::span<const heed_tensor> tensors, runtime::Call&
 
 runtime::Tensors run(heed_function& handle, std::span<const heed_tensor> tensors,
                      const char* const* options) {
-  runtime::Call call{.parameters = handle.parameters.tensors, .version = 0, .key = 1};
+  driver::Call call{.weights = handle.weights, .key = 1};
   const runtime::Tensors gradients = distribute(tensors, call);
   bool differentiate = false;
   std::vector<std::string> watched;
@@ -124,14 +138,14 @@ runtime::Tensors run(heed_function& handle, std::span<const heed_tensor> tensors
   if (!gradients.empty() && !differentiate)
     throw UserError(fmt::format("`grad.{}` needs the option `grad`", gradients.begin()->first));
 
-  runtime::Function& function = handle.function;
-  runtime::Request request{.outputs = function.usual_outputs(), .deferred = !gradients.empty()};
-  for (const std::string& name : watched) request.outputs.push_back("watch." + name);
+  driver::Function& function = handle.function;
+  driver::Request request{.outputs = function.usual_outputs(), .deferred = !gradients.empty()};
+  for (const std::string& name : watched) request.outputs.push_back(ir::Port::watch(name).text());
   for (const std::string& name : request.outputs) {
     if (request.deferred && !gradients.contains(name)) request.detached.insert(name);
   }
   if (differentiate) request.differentiated = function.differentiable();
-  runtime::Result result = function.call(request, call);
+  driver::Result result = function.call(request, call);
   if (request.deferred) result.outputs.merge(function.backward(*result.tape, gradients));
   return std::move(result.outputs);
 }
@@ -159,8 +173,10 @@ const char* heed_function_warnings(const heed_function* function) {
   return function->function.model().warnings().c_str();
 }
 
-const heed_tensor* heed_function_parameter(const heed_function* function, size_t index) {
-  return function == nullptr ? nullptr : heed_results_at(&function->parameters, index);
+const heed_tensor* heed_function_parameter(const heed_function* function, size_t index) try {
+  return function == nullptr ? nullptr : heed_results_at(&function->parameters(), index);
+} catch (const std::exception&) {
+  return nullptr;
 }
 
 void heed_function_free(heed_function* function) { delete function; }

@@ -1,7 +1,7 @@
 // Loads a run for the C API, and compiles it just in time.
 #include "api/c/boundary.h"
 #include "driver/compile.h"
-#include "toolkit/decode/translator.h"
+#include "toolkit/decode/trained_model.h"
 #include "toolkit/flags/tables.h"
 
 using namespace heed;
@@ -10,11 +10,11 @@ heed_error* heed_load(const char* folder, const char* const* options, heed_model
   return api::hand_out(model, [&] {
     api::require_given(folder, "`folder`");
     std::vector<std::string> folders{folder};
-    CompileOptions machine = runtime::usual_options();
+    CompileOptions machine = driver::usual_options();
     flags::Flags table;
     flags::machine_flags(table, machine);
     table.files("--ensemble", folders, "");
     api::apply(table, options);
-    return api::ready_model(std::make_shared<runtime::Translator>(folders, machine));
+    return api::ready_model(std::make_shared<toolkit::TrainedModel>(folders, machine));
   });
 }

@@ -8,15 +8,15 @@
 using namespace heed;
 
 struct heed_answers {
-  std::vector<runtime::Answer> lines;
+  std::vector<toolkit::Answer> lines;
 };
 
 namespace {
 
 constexpr double kNoScore = std::numeric_limits<double>::quiet_NaN();
 
-runtime::TranslateOptions read_options(const char* const* given) {
-  runtime::TranslateOptions options;
+toolkit::TranslateOptions read_options(const char* const* given) {
+  toolkit::TranslateOptions options;
   flags::Flags table;
   flags::batch_flag(table, options.predict);
   flags::n_best_flag(table, options.predict);
@@ -28,7 +28,7 @@ runtime::TranslateOptions read_options(const char* const* given) {
   return options;
 }
 
-const runtime::Prediction* find(const heed_answers* answers, size_t line, size_t rank) {
+const toolkit::Prediction* find(const heed_answers* answers, size_t line, size_t rank) {
   return rank < heed_answers_ranks(answers, line) ? &answers->lines[line].predictions[rank]
                                                   : nullptr;
 }
@@ -60,17 +60,17 @@ size_t heed_answers_ranks(const heed_answers* answers, size_t line) {
 }
 
 const char* heed_answers_text(const heed_answers* answers, size_t line, size_t rank) {
-  const runtime::Prediction* found = find(answers, line, rank);
+  const toolkit::Prediction* found = find(answers, line, rank);
   return found == nullptr ? nullptr : found->text.c_str();
 }
 
 double heed_answers_score(const heed_answers* answers, size_t line, size_t rank) {
-  const runtime::Prediction* found = find(answers, line, rank);
+  const toolkit::Prediction* found = find(answers, line, rank);
   return found == nullptr ? kNoScore : found->score;
 }
 
 double heed_answers_log_probability(const heed_answers* answers, size_t line, size_t rank) {
-  const runtime::Prediction* found = find(answers, line, rank);
+  const toolkit::Prediction* found = find(answers, line, rank);
   return found == nullptr ? kNoScore : found->log_probability;
 }
 

@@ -8,10 +8,11 @@
 
 #include "api/export/processor.h"
 #include "backend/library.h"
+#include "driver/decoding.h"
 #include "ir/text.h"
 #include "passes/pipeline.h"
 #include "passes/plan.h"
-#include "toolkit/decode/prediction_graph.h"
+#include "toolkit/decode/jit_model.h"
 
 namespace heed::exported {
 namespace {
@@ -49,15 +50,16 @@ std::pair<Program, backend::Object> compile_program(const ir::Graph& graph, Comp
   return {std::move(program), std::move(object)};
 }
 
-Image describe(const runtime::Trained& model) {
-  const runtime::Run& run = model.run;
+// It points into the weights, which are dense and F32.
+Image describe(const toolkit::Run& run, const runtime::Tensors& weights) {
   Image image{run.interface().task, run.codec.fields, run.codec.max_length, run.target_lengths};
   for (const auto& [name, tokeniser] : run.codec.tokenisers)
     image.vocabularies.push_back({name, tokeniser.unit(), tokeniser.spaces(), tokeniser.save()});
-  io::TensorFile weights;
-  model.weights.add_to(weights);
-  for (const auto& [name, tensor] : weights.tensors)
-    image.parameters.push_back({name, tensor.bytes});
+  for (const auto& [name, tensor] : weights)
+    image.parameters.push_back(
+        {name,
+         tensor.shape,
+         {reinterpret_cast<const char*>(tensor.data), static_cast<std::size_t>(tensor.bytes())}});
   return image;
 }
 
@@ -74,22 +76,26 @@ std::vector<std::string> usual_cpus([[maybe_unused]] Precision precision) {
 #endif
 }
 
-Contents compile(const runtime::Trained& model, Precision precision,
+Contents compile(const toolkit::Trained& model, Precision precision,
                  const std::vector<std::string>& cpus) {
-  std::vector<ir::Graph> graphs{runtime::prediction_graph(model.run, {})};
-  if (const std::optional<std::string> alignment = runtime::alignment_watch(model.run))
-    graphs.push_back(runtime::prediction_graph(model.run, {*alignment}));
+  std::vector<ir::Graph> graphs{driver::decoding_graph(model.run.model, {})};
+  if (const std::optional<std::string> alignment = toolkit::alignment_watch(model.run.model))
+    graphs.push_back(driver::decoding_graph(model.run.model, {*alignment}));
 
-  Contents contents{describe(model)};
+  Contents contents;
+  for (const auto& [name, tensor] : model.weights->parameters())
+    contents.weights[name] = clone(tensor, runtime::DType::F32);
+  contents.image = describe(model.run, contents.weights);
   for (const std::string& cpu : cpus) {
     const backend::Target target = checkable_target(cpu, precision);
     contents.image.variants.push_back({target.cpu, target.instructions});
   }
   std::vector<std::future<std::pair<Program, backend::Object>>> jobs;
   for (const std::string& cpu : cpus) {
+    CompileOptions options{.precision = precision, .cpu = cpu};
+    driver::for_decoding(options);
     for (const ir::Graph& graph : graphs) {
-      jobs.push_back(std::async(std::launch::async, compile_program, std::cref(graph),
-                                CompileOptions{.beams = true, .precision = precision, .cpu = cpu},
+      jobs.push_back(std::async(std::launch::async, compile_program, std::cref(graph), options,
                                 fmt::format("program{}.", jobs.size())));
     }
   }

@@ -69,13 +69,13 @@ void copy_dependencies(const std::vector<std::string>& needed, const io::Path& l
 }  // namespace
 
 Exported export_model(Options options) {
-  const runtime::Trained model = runtime::load_trained(options.run);
+  const toolkit::Trained model = toolkit::load_trained(options.run);
   if (options.name.empty()) options.name = name_after(options.run);
   if (options.out.empty()) options.out = options.run / "export";
   if (options.cpus.empty()) options.cpus = usual_cpus(options.precision);
   const std::string& name = options.name;
   check_name(name);
-  if (const auto count = runtime::parameter_count(model.weights.parameters());
+  if (const auto count = driver::parameter_count(model.run.interface().parameters);
       count > kMostParameters)
     throw UserError(fmt::format("the model has {} parameters, and a library holds at most {}",
                                 count, kMostParameters));

@@ -8,7 +8,7 @@
 namespace heed::exported {
 namespace {
 
-auto members(runtime::Field& x) {
+auto members(toolkit::Field& x) {
   return std::tie(x.name, x.vocabulary, x.length, x.shape, x.labels, x.aligned, x.end_mark,
                   x.target);
 }
@@ -17,7 +17,7 @@ auto members(Program& x) {
 }
 auto members(Variant& x) { return std::tie(x.cpu, x.instructions, x.programs); }
 auto members(Vocabulary& x) { return std::tie(x.name, x.unit, x.spaces, x.saved); }
-auto members(Parameter& x) { return std::tie(x.name, x.floats); }
+auto members(Parameter& x) { return std::tie(x.name, x.shape, x.floats); }
 auto members(Image& x) {
   return std::tie(x.task, x.fields, x.max_length, x.target_lengths, x.vocabularies, x.variants,
                   x.parameters);

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "ir/compiled.h"
-#include "toolkit/decode/network.h"
+#include "toolkit/data/codec.h"
 
 namespace heed::exported {
 
 struct Program {
-  std::string graph;  // The prediction graph's text.
+  std::string graph;  // The decoding graph's text.
   std::string plan;
   // For warnings. A plan's text has neither.
   std::vector<std::string> files;
@@ -39,14 +39,15 @@ struct Vocabulary {
 
 struct Parameter {
   std::string name;
+  ir::Shape shape;
   std::string_view floats;
 };
 
 struct Image {
   frontend::Task task{};
-  runtime::Fields fields;
+  toolkit::Fields fields;
   std::int64_t max_length = 0;
-  runtime::TargetLengths target_lengths;
+  toolkit::TargetLengths target_lengths;
   std::vector<Vocabulary> vocabularies;
   std::vector<Variant> variants;  // The most preferred first.
   std::vector<Parameter> parameters;

@@ -9,6 +9,7 @@
 #include "api/export/processor.h"
 #include "ir/text.h"
 #include "passes/options.h"
+#include "toolkit/data/io/stored_tensor.h"
 #include "toolkit/flags/tables.h"
 
 // `heed export` adds these two to the library, and gives the function the model's own prefix.
@@ -47,42 +48,59 @@ std::shared_ptr<const ir::Compiled> to_compiled(const Program& program) {
   return std::make_shared<ir::Compiled>(std::move(compiled));
 }
 
+toolkit::Codec codec_of(const Image& image) {
+  toolkit::Codec codec{image.fields, {}, image.max_length};
+  for (const Vocabulary& vocabulary : image.vocabularies)
+    codec.tokenisers.emplace(
+        vocabulary.name,
+        text::Tokeniser::load(vocabulary.unit, vocabulary.saved, vocabulary.spaces));
+  return codec;
+}
+
+// The parameters lie one after another in the library's own file.
+std::string_view parameter_bytes(const Image& image) {
+  if (image.parameters.empty()) return {};
+  return {image.parameters.front().floats.begin(), image.parameters.back().floats.end()};
+}
+
 class Model {
  public:
   explicit Model(int threads)
       : image_(read_image(heed_image)),
         variant_(choose(image_.variants)),
-        codec_{image_.fields, {}, image_.max_length},
-        answerer_(1, threads, std::bind_front(&Model::build, this)) {
-    for (const Vocabulary& vocabulary : image_.vocabularies)
-      codec_.tokenisers.emplace(
-          vocabulary.name,
-          text::Tokeniser::load(vocabulary.unit, vocabulary.saved, vocabulary.spaces));
-  }
+        file_(runtime::MappedFile::within_program(parameter_bytes(image_))),
+        codec_(codec_of(image_)),
+        translator_({&codec_},
+                    {{image_.task, image_.fields, image_.target_lengths, weights(),
+                      std::bind_front(&Model::build, this)}},
+                    threads) {}
 
-  runtime::Translation translate(std::span<const std::string> lines,
-                                 const runtime::TranslateOptions& options) {
-    return answerer_.translate(lines, options);
+  toolkit::Translation translate(std::span<const std::string> lines,
+                                 const toolkit::TranslateOptions& options) {
+    return translator_.translate(lines, options);
   }
 
  private:
-  runtime::Network build(std::size_t, const runtime::Watching& watching) {
-    const bool aligned = watching.kind == runtime::Watching::Kind::Alignment;
+  std::shared_ptr<runtime::WeightStore> weights() const {
+    runtime::Tensors tensors;
+    for (const auto& [name, shape, floats] : image_.parameters) {
+      tensors[name] = io::tensor_in(floats, runtime::DType::F32, shape);
+      tensors[name].file = &file_;
+    }
+    return std::make_shared<runtime::WeightStore>(tensors);
+  }
+
+  toolkit::DecodingProgram build(const toolkit::Watching& watching) const {
+    const bool aligned = watching.kind == toolkit::Watching::Kind::Alignment;
     const Program& program = aligned ? variant_.programs.back() : variant_.programs.front();
-    runtime::Executable executable(to_compiled(program), idle_pool_);
-    for (const Parameter& parameter : image_.parameters)
-      executable.bind(runtime::Side::Input, parameter.name,
-                      const_cast<char*>(parameter.floats.data()));
-    return {{&codec_, image_.task, image_.target_lengths},
-            ir::parse_graph(program.graph),
-            std::move(executable)};
+    return {ir::parse_graph(program.graph), to_compiled(program)};
   }
 
   Image image_;
   const Variant& variant_;
-  runtime::Codec codec_;
-  runtime::ThreadPool idle_pool_{1};  // Callers run on teams of their own.
-  runtime::Answerer answerer_;
+  runtime::MappedFile file_;
+  toolkit::Codec codec_;
+  toolkit::Translator translator_;
 };
 
 }  // namespace

@@ -2,22 +2,32 @@
 #pragma once
 
 #include "api/python/convert.h"
-#include "toolkit/runs/spec.h"
+#include "toolkit/runs/saved_weights.h"
 
 namespace heed::python {
 
 void bind_spec(nb::module_& module);
+void bind_weights(nb::module_& module);
 void bind_function(nb::module_& module);
 void bind_trained(nb::module_& module);
 void bind_training(nb::module_& module);
 
 nb::list to_python(const std::vector<frontend::Finding>& findings);
 
-runtime::Weights copy_of(const runtime::Weights& weights);
+// A model's parameters, with their values.
+struct Weights {
+  driver::Parameters parameters;
+  std::shared_ptr<runtime::WeightStore> store;
+
+  // One that can be given other values by itself. It shares these until then.
+  Weights fork() const {
+    return {parameters, std::make_shared<runtime::WeightStore>(store->parameters())};
+  }
+};
 
 // A spec that has been checked.
 struct Checked {
-  runtime::Spec spec;
+  driver::Spec spec;
   frontend::Model model;
 };
 

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "runtime/cuda/device.h"
 #include "toolkit/flags/tables.h"
 
 namespace heed::python {
@@ -12,35 +13,17 @@ namespace {
 
 using Borrowed = nb::ndarray<nb::ro>;
 
-// By its safetensors name; empty if it has none.
-std::string type_name(nb::dlpack::dtype type) {
+runtime::DType dtype_of(nb::dlpack::dtype type) {
   using enum nb::dlpack::dtype_code;
   const auto code = static_cast<nb::dlpack::dtype_code>(type.code);
+  if (code == Bool) return runtime::DType::Bool;
   const char* kind = code == Float    ? "F"
                      : code == Bfloat ? "BF"
                      : code == Int    ? "I"
                      : code == UInt   ? "U"
                                       : "";
-  if (code == Bool) return "BOOL";
-  return *kind == '\0' || type.lanes != 1 || type.bits > 64 ? ""
-                                                            : fmt::format("{}{}", kind, type.bits);
-}
-
-nb::object to_numpy(runtime::Tensor tensor) {
-  tensor = runtime::to_host(tensor);
-  const bool ids = tensor.type == "I32";
-  if (tensor.owner == nullptr) {
-    const std::byte* source = tensor.data;
-    tensor = runtime::allocate(ids ? ir::Element::I32 : ir::Element::F32, tensor.shape);
-    std::memcpy(tensor.data, source, ir::element_count(tensor.shape) * 4);
-  }
-  using Owner = std::shared_ptr<const void>;
-  const nb::capsule owner(new Owner(tensor.owner),
-                          [](void* held) noexcept { delete static_cast<Owner*>(held); });
-  const std::vector<std::size_t> shape(tensor.shape.begin(), tensor.shape.end());
-  return nb::ndarray<nb::numpy>(tensor.data, shape.size(), shape.data(), owner, nullptr,
-                                ids ? nb::dtype<std::int32_t>() : nb::dtype<float>())
-      .cast();
+  return type.lanes != 1 ? runtime::DType::Other
+                         : runtime::find_dtype(fmt::format("{}{}", kind, type.bits));
 }
 
 }  // namespace
@@ -52,7 +35,7 @@ flags::Settings to_settings(const Options& options) {
 }
 
 CompileOptions machine_of(const Options& options) {
-  CompileOptions machine = runtime::usual_options();
+  CompileOptions machine = driver::usual_options();
   machine.announce = isatty(STDERR_FILENO) != 0;
   flags::Flags table;
   flags::machine_flags(table, machine);
@@ -62,19 +45,18 @@ CompileOptions machine_of(const Options& options) {
 
 runtime::Tensor to_tensor(nb::handle array, const std::string& name) {
   const auto held = std::make_shared<Borrowed>();
-  if (!nb::try_cast(array, *held, false) || type_name(held->dtype()).empty())
+  if (!nb::try_cast(array, *held, false) || dtype_of(held->dtype()) == runtime::DType::Other)
     throw UserError(fmt::format("`{}` is not an array of real numbers in memory", name));
   const bool on_gpu = held->device_type() == nb::device::cuda::value;
   if (!on_gpu && held->device_type() != nb::device::cpu::value)
     throw UserError(fmt::format("`{}` is on another device; move it to the CPU", name));
-  runtime::Tensor tensor{
-      .type = type_name(held->dtype()),
-      .data = static_cast<std::byte*>(const_cast<void*>(held->data())),
-      .owner = held,
-      .device = on_gpu ? &runtime::cuda::Device::open(held->device_id()) : nullptr};
+  const auto* gpu = on_gpu ? &runtime::cuda::Device::open(held->device_id()) : nullptr;
+  runtime::Tensor tensor{.type = dtype_of(held->dtype()),
+                         .data = static_cast<std::byte*>(const_cast<void*>(held->data())),
+                         .owner = held,
+                         .device = gpu};
   if (on_gpu && nb::hasattr(array, "__dlpack__")) {
-    array.attr("__dlpack__")(nb::arg("stream") =
-                                 reinterpret_cast<std::uintptr_t>(tensor.device->stream()));
+    array.attr("__dlpack__")(nb::arg("stream") = reinterpret_cast<std::uintptr_t>(gpu->stream()));
   }
   for (std::size_t axis = 0; axis < held->ndim(); ++axis) {
     tensor.shape.push_back(static_cast<std::int64_t>(held->shape(axis)));
@@ -98,10 +80,23 @@ nb::dict to_arrays(const runtime::Tensors& tensors) {
   return arrays;
 }
 
-nb::object to_numpy(const runtime::Array& array) {
-  const runtime::Tensor tensor = runtime::allocate(ir::Element::F32, array.shape);
-  std::ranges::copy(array.values, reinterpret_cast<float*>(tensor.data));
-  return to_numpy(tensor);
+nb::object to_numpy(const runtime::Tensor& given) {
+  using runtime::DType;
+  const DType type = given.type == DType::I32 || given.type == DType::F64 ? given.type : DType::F32;
+  const runtime::Tensor tensor = dense(given, type);
+  using Owner = std::shared_ptr<const void>;
+  const nb::capsule owner(new Owner(tensor.owner),
+                          [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  const std::vector<std::size_t> shape(tensor.shape.begin(), tensor.shape.end());
+  return nb::ndarray<nb::numpy>(tensor.data, shape.size(), shape.data(), owner, nullptr,
+                                type == DType::I32   ? nb::dtype<std::int32_t>()
+                                : type == DType::F64 ? nb::dtype<double>()
+                                                     : nb::dtype<float>())
+      .cast();
+}
+
+nb::object copy_to_numpy(const runtime::Tensor& tensor) {
+  return to_numpy(clone(tensor, runtime::DType::F32));
 }
 
 // Python is called only between steps, so a fork need not wait for the whole of a long call.

@@ -7,6 +7,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
@@ -16,8 +17,8 @@
 #include <string>
 
 #include "driver/compile.h"
-#include "driver/tensor.h"
 #include "runtime/fork_gate.h"
+#include "runtime/tensor.h"
 #include "toolkit/flags/flags.h"
 
 // Unlike nanobind's own caster, this carries file names and tokens that are not whole UTF-8.
@@ -53,9 +54,12 @@ CompileOptions machine_of(const Options& options);
 // unless it is given as a bare capsule.
 runtime::Tensor to_tensor(nb::handle array, const std::string& name);
 runtime::Tensors to_tensors(const nb::dict& arrays);
-// As NumPy arrays. Those without an owner, and those on a GPU, are copied.
+// As NumPy arrays, which share the memory of tensors that are dense and on the host. Nothing else
+// may then use it.
 nb::dict to_arrays(const runtime::Tensors& tensors);
-nb::object to_numpy(const runtime::Array& array);
+nb::object to_numpy(const runtime::Tensor& given);
+// In float32.
+nb::object copy_to_numpy(const runtime::Tensor& tensor);
 
 // Python 3.11 ends a daemon thread that wants the GIL at exit by unwinding its stack, which
 // aborts the process at the first destructor. Later ones leave it waiting for ever, and so does

@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {
       nb::arg("after_in_parent") = nb::cpp_function(gate::open_in_parent),
       nb::arg("after_in_child") = nb::cpp_function(gate::open_in_child));
   bind_spec(module);
+  bind_weights(module);
   bind_function(module);
   bind_trained(module);
   bind_training(module);

@@ -1,5 +1,4 @@
 // Checking a spec, describing it, and printing its IR.
-#include <nanobind/stl/tuple.h>
 
 #include "api/python/bindings.h"
 #include "driver/compile.h"
@@ -14,11 +13,11 @@ namespace {
 
 Checked check(const std::string& path, const std::optional<std::string>& text,
               const std::string& function, const Options& options, const io::TensorFile* weights) {
-  runtime::Spec spec{source_of(path, text), {.function = function}};
+  driver::Spec spec{source_of(path, text), {.function = function}};
   flags::Flags table;
   flags::set_flag(table, spec.settings.overrides);
   table.apply(to_settings(options));
-  if (weights != nullptr) spec = runtime::fitted_to(std::move(spec), *weights);
+  if (weights != nullptr) spec = toolkit::fitted_to(std::move(spec), *weights);
   return {spec, spec.check()};
 }
 
@@ -53,11 +52,11 @@ Pickle pickle(const Checked& self) {
 void unpickle(Checked* self, const Pickle& state) {
   const auto& [files, library, function, overrides] = state;
   const Sources sources = to_sources(files);
-  const runtime::Spec spec{sources.at(0),
-                           {.overrides = overrides,
-                            .library = to_sources(library),
-                            .imports = sources,
-                            .function = function}};
+  const driver::Spec spec{sources.at(0),
+                          {.overrides = overrides,
+                           .library = to_sources(library),
+                           .imports = sources,
+                           .function = function}};
   new (self) Checked{spec, spec.check()};
 }
 
@@ -89,7 +88,7 @@ nb::dict describe(const Checked& checked) {
 
 std::string ir_text(const Checked& checked, const Options& options) {
   show::ListingOptions listing;
-  CompileOptions machine = runtime::usual_options();
+  CompileOptions machine = driver::usual_options();
   flags::Flags table;
   flags::mode_flag(table, listing);
   flags::disable_flag(table, listing);
@@ -122,8 +121,8 @@ void bind_spec(nb::module_& module) {
   const nb::call_guard<ReleasedGil> released;
   nb::class_<io::TensorFile>(module, "TensorFile")
       .def_static(
-          "read", [](const std::string& path) { return runtime::load_tensors(path); }, released)
-      .def_static("of", [](const nb::dict& arrays) { return runtime::to_file(to_tensors(arrays)); })
+          "read", [](const std::string& path) { return toolkit::load_tensors(path); }, released)
+      .def_static("of", [](const nb::dict& arrays) { return io::TensorFile{to_tensors(arrays)}; })
       .def("names", [](const io::TensorFile& file) {
         Strings names;
         for (const auto& tensor : file.tensors) names.push_back(tensor.first);
@@ -138,8 +137,7 @@ void bind_spec(nb::module_& module) {
       .def("ir", ir_text, released);
   module.def("heat_map", [](const std::string& name, nb::handle weights, const Strings& rows,
                             const Strings& columns) {
-    return show::to_svg(
-        {show::heat_map(name, runtime::to_array(to_tensor(weights, name)), rows, columns)});
+    return show::to_svg({show::heat_map(name, to_tensor(weights, name), rows, columns)});
   });
 }
 

@@ -10,14 +10,14 @@
 namespace heed::python {
 namespace {
 
-using runtime::Status;
+using toolkit::Status;
 
-nb::tuple to_python(const Status& status, runtime::Metric metric) {
+nb::tuple to_python(const Status& status, toolkit::Metric metric) {
   const auto& validation = status.validation;
   return nb::make_tuple(status.epoch, status.epoch_share, status.steps, status.skipped,
                         status.train_loss, status.rate, status.tokens_per_second, status.best_step,
                         validation ? std::optional(validation->loss) : std::nullopt,
-                        validation && metric != runtime::Metric::Perplexity
+                        validation && metric != toolkit::Metric::Perplexity
                             ? std::optional(validation->metric)
                             : std::nullopt);
 }
@@ -56,8 +56,8 @@ class Listener {
 nb::tuple train(const std::string& path, const std::optional<std::string>& text,
                 const Options& given, nb::handle on_note, nb::handle on_warning, nb::handle on_step,
                 nb::handle on_report) {
-  runtime::Spec spec{source_of(path, text)};
-  runtime::TrainOptions options;
+  driver::Spec spec{source_of(path, text)};
+  toolkit::TrainOptions options;
   CompileOptions machine = machine_of({});
   flags::Flags table;
   flags::set_flag(table, spec.settings.overrides);
@@ -66,7 +66,7 @@ nb::tuple train(const std::string& path, const std::optional<std::string>& text,
   table.apply(flags::with_config(table, to_settings(given)));
 
   Listener listener;
-  runtime::Monitor monitor;
+  toolkit::Monitor monitor;
   monitor.note.tell = [&](const std::string& line, bool warning) {
     listener.tell(warning ? on_warning : on_note, [&] { return line; });
   };
@@ -82,9 +82,9 @@ nb::tuple train(const std::string& path, const std::optional<std::string>& text,
   monitor.reported = [&](const Status& now) {
     listener.tell(on_report, [&] { return to_python(now, options.metric); });
   };
-  const runtime::Outcome outcome = without_gil([&] {
-    runtime::Engine engine(machine);
-    return runtime::train(spec, options, engine, monitor);
+  const toolkit::Outcome outcome = without_gil([&] {
+    driver::Engine engine(machine);
+    return toolkit::train(spec, options, engine, monitor);
   });
   nb::object raised = nb::none();
   try {

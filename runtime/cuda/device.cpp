@@ -52,7 +52,8 @@ const Device& Device::open(int number) {
   return devices.at(number);
 }
 
-Device::Device(int number) : number(number) {
+Device::Device(int number) {
+  this->number = number;
   const int count = count_devices();
   if (count == 0)
     throw UserError("NVIDIA's driver finds no GPU; see `nvidia-smi`, and CUDA_VISIBLE_DEVICES");

@@ -7,10 +7,11 @@
 #include <string>
 
 #include "runtime/cuda/api.h"
+#include "runtime/device.h"
 
 namespace heed::runtime::cuda {
 
-class Device {
+class Device final : public runtime::Device {
  public:
   // Each stays open until the process ends. Throws UserError if it is missing or too old.
   static const Device& open(int number);
@@ -27,7 +28,6 @@ class Device {
     Scope& operator=(const Scope&) = delete;
   };
 
-  int number = 0;
   std::string name;
   int driver_version = 0;
   int architecture = 0;  // As in sm_90.
@@ -38,13 +38,13 @@ class Device {
   std::shared_ptr<void> own(Handle object, Status (*destroy)(Handle)) const;
 
   Handle stream() const { return stream_; }
-  // `from` may be changed as soon as this returns, unless it is pinned.
-  void upload(std::byte* to, const void* from, std::size_t bytes) const;
-  // `to` is ready after `wait`.
-  void download(void* to, const std::byte* from, std::size_t bytes) const;
+
+  void upload(std::byte* to, const void* from, std::size_t bytes) const override;
+
+  void download(void* to, const std::byte* from, std::size_t bytes) const override;
   void copy(std::byte* to, const std::byte* from, std::size_t bytes) const;
-  void fill(std::byte* to, std::byte value, std::size_t bytes) const;
-  void wait() const;
+  void fill(std::byte* to, std::byte value, std::size_t bytes) const override;
+  void wait() const override;
   // Makes later work on one stream wait for what the other has been given.
   void order(Handle first, Handle then) const;
 

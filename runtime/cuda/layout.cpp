@@ -85,7 +85,7 @@ std::int64_t count_points(Rows rows, Extents extents) {
 Layout::Layout(const Plan& plan, const LoadedProgram& code, Extents extents)
     : offsets(plan.graph.size()), ends(plan.graph.size()), group_scratch(plan.kernels.size()) {
   arena_bytes = assign_offsets(plan, Space::Arena, extents, 0, offsets, ends);
-  assign_offsets(plan, Space::Prepared, extents, 0, offsets, ends);
+
   assign_offsets(plan, Space::Scratch, extents, 0, offsets, ends);
   fill_inbox(*this, plan, extents);
   for (const Output& output : plan.graph.outputs) {

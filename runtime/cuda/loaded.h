@@ -20,7 +20,7 @@ class LoadedProgram final : public LoadedCode {
   // Each of the program's launches, with its code.
   const std::map<const ir::gpu::Launch*, Handle>& functions() const { return functions_; }
 
-  std::unique_ptr<Runner> make_runner(std::shared_ptr<const ir::Compiled> compiled) const override;
+  std::unique_ptr<Runner> make_runner(const Program& program) const override;
 
  private:
   const Device& device_;

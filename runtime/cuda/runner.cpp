@@ -1,5 +1,6 @@
 // Runs a plan on a GPU. Whatever the caller keeps on the host is copied there and back, and a
 // section that comes again with the same sizes and addresses is replayed as a CUDA graph.
+#include <fmt/core.h>
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -8,6 +9,7 @@
 #include "runtime/cuda/matmul.h"
 #include "runtime/cuda/operations.h"
 #include "runtime/cuda/profile.h"
+#include "runtime/preparation.h"
 
 namespace heed::runtime::cuda {
 namespace {
@@ -19,20 +21,13 @@ using Place = Allocation::Place;
 // Past this many, all are dropped, and those still in use are made again.
 constexpr std::size_t kMostRecordings = 512;
 
-// What forks share.
-struct Prepared {
-  Allocation buffers;
-  std::map<Value, Allocation> parameters;  // Copies of those that are bound on the host.
-};
-
 class GpuRunner final : public Runner {
  public:
-  GpuRunner(std::shared_ptr<const Compiled> compiled, const LoadedProgram& code,
-            std::shared_ptr<Prepared> prepared)
-      : Runner(std::move(compiled)),
+  GpuRunner(const Program& program, const LoadedProgram& code)
+      : Runner(program),
         code_(code),
         device_(code.device()),
-        prepared_(std::move(prepared)),
+
         constants_(device_, gpu::kBarrierBytes * (1 + device_.multiprocessors), "the program"),
         fault_(device_, sizeof(std::int64_t), "the program", Place::Pinned),
         sent_(device_),
@@ -46,10 +41,6 @@ class GpuRunner final : public Runner {
     // `prepare` may come before any batch.
     frame_.extents.fill(1);
     choose_layout();
-    prepared_->buffers.reserve(
-        device_,
-        assign_offsets(plan_, Space::Prepared, frame_.extents, 0, layout_->offsets, layout_->ends),
-        "a rounded copy of the weights");
     if (!code.program().library.empty())
       library_work_ = Allocation(device_, Matmul::kWorkBytes, "cuBLASLt");
   }
@@ -77,8 +68,47 @@ class GpuRunner final : public Runner {
  private:
   std::int64_t& fault() { return *reinterpret_cast<std::int64_t*>(fault_.data()); }
 
-  std::unique_ptr<Runner> sibling(ThreadPool&) const override {
-    return std::make_unique<GpuRunner>(compiled_, code_, prepared_);
+  void allocate(WeightStore::Form& form, std::int64_t bytes, const char* what) {
+    if (form.memory) return;
+    const auto memory = std::make_shared<Allocation>(device_, bytes, what);
+    form.memory = {memory, memory->data()};
+  }
+
+  // A parameter on the host has a copy on the device, which is a form like any other.
+  View on_device(Value parameter, const std::string& place) {
+    const std::string& name = name_of(parameter);
+    const Shape& shape = graph_[parameter].type.shape;
+    const Tensor& stored = weights_->stored(name, shape);
+    if (stored.device != nullptr && weights_->plain(name, shape).device != nullptr)
+      return stored.view(shape.size());
+    WeightStore::Form& copy = weights_->form(fmt::format("{} copy of {}", place, name));
+    if (copy.version < weights_->changed_at(name)) {
+      const Tensor floats =
+          stored.file != nullptr ? clone(stored, DType::F32) : dense(stored, DType::F32);
+      allocate(copy, floats.bytes(), "a copy of the weights");
+      device_.upload(copy.memory.get(), floats.data, floats.bytes());
+      // The caller's memory may be pinned, and is then read only when the copy's turn comes.
+      device_.wait();
+      copy.version = weights_->version();
+    }
+    return {copy.memory.get(), {}, true};
+  }
+
+  // All the forms are computed together, by one CUDA graph. Work on a device is in order, so that
+  // disturbs no other program.
+  void follow_weights(bool new_store) override {
+    const std::string place = fmt::format("cuda:{}", device_.number);
+    if (new_store) forms_ = find_forms(plan_, *weights_, place);
+    for (const Value value : parameters_) bind(value, on_device(value, place));
+    bool stale = false;
+    for (const auto& [value, form] : forms_) {
+      allocate(*form, plan_.buffers.at(value).row_bytes, "a rounded copy of the weights");
+      stale |= form->version < weights_->version();
+    }
+    if (!stale) return;
+    execute(Section::Prepare);
+    count_work(plan_.prepare, batch_);
+    for (const auto& [value, form] : forms_) form->version = weights_->version();
   }
 
   // Three significant bits: few enough sizes to record each, and little padding.
@@ -129,9 +159,6 @@ class GpuRunner final : public Runner {
   bool is_on_host(Value value) const {
     return bound_[value].data != nullptr && !bound_[value].on_device;
   }
-  std::map<Value, Allocation>& copies_of(Value value) {
-    return graph_[value].is<op::Parameter>() ? prepared_->parameters : copies_;
-  }
 
   Placed place(Value value) {
     const Space space = plan_.buffers.at(value).space;
@@ -147,23 +174,25 @@ class GpuRunner final : public Runner {
               {0, buffer_bytes(plan_, value, frame_.extents)}};
     if (space == Space::External) {
       Placed copy = given(value);
-      Allocation& memory = copies_of(value)[value];
+      Allocation& memory = copies_[value];
       memory.reserve(device_, copy.reach.bytes(), "a copy of an array");
       copy.data = memory.data() - copy.reach.low;
       return copy;
     }
+    if (space == Space::Prepared)
+      return {forms_.at(value)->memory.get(), {0, plan_.buffers.at(value).row_bytes}};
     const auto offset = static_cast<std::int64_t>(layout_->offsets[value]);
-    return {(space == Space::Arena ? arena_ : prepared_->buffers).data() + offset,
-            {0, layout_->ends[value] - offset}};
+    return {arena_.data() + offset, {0, layout_->ends[value] - offset}};
   }
 
   // Whether the section is the one that reads this input first, or writes this output.
   bool belongs(Value value, Section section) const {
     const Node& node = graph_[value];
     if (node.is<op::Parameter>()) return section == Section::Prepare;
-    if (node.is<op::Input>()) return section == (node.is_late() ? Section::Late : Section::Early);
+    if (node.is<op::Input>())
+      return section == (node.is_cotangent() ? Section::Backward : Section::Forward);
     if (graph_.stepped && node.type.rows.has(*graph_.stepped)) return section == Section::Step;
-    return section == (late_outputs_.contains(value) ? Section::Late : Section::Early);
+    return section == (backward_outputs_.contains(value) ? Section::Backward : Section::Forward);
   }
 
   void send(Section section) {
@@ -244,9 +273,10 @@ class GpuRunner final : public Runner {
     for (const Value value : externals_) {
       // What is bound for a later section may be left over from another batch.
       const bool used = graph_[value].is<op::Parameter>() || belongs(value, section) ||
-                        (section != Section::Prepare && belongs(value, Section::Early));
+                        (section != Section::Prepare && belongs(value, Section::Forward));
       if (used && bound_[value].data != nullptr) add(value);
     }
+    for (const auto& [value, form] : forms_) key.push_back(address_of(form->memory.get()));
     if (section == Section::Prepare) return key;
     key.insert(key.end(), frame_.extents.begin(), frame_.extents.begin() + graph_.indices.size());
     for (const Allocation* memory : {&arena_, &scratch_, &inbox_})
@@ -286,17 +316,17 @@ class GpuRunner final : public Runner {
   void execute(Section section) override {
     const Device::Scope scope(device_);
     const std::size_t steps = steps_of(section).size();
-    if (section == Section::Late && steps == 0) return;
+    if (section == Section::Backward && steps == 0) return;
     send(section);
     if (steps > 0) launch(section);
     collect(section);
     // Whatever the listener starts will run after these steps.
-    for (std::size_t i = 0; section == Section::Early && i < steps; ++i) announce(i);
+    for (std::size_t i = 0; section == Section::Forward && i < steps; ++i) announce(i);
   }
 
   const LoadedProgram& code_;
   const Device& device_;
-  std::shared_ptr<Prepared> prepared_;
+  std::map<Value, WeightStore::Form*> forms_;
   std::vector<Value> externals_;
   std::map<std::vector<std::int64_t>, Layout> layouts_;  // By extents.
   Layout* layout_ = nullptr;
@@ -321,8 +351,8 @@ class GpuRunner final : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> LoadedProgram::make_runner(std::shared_ptr<const Compiled> compiled) const {
-  return std::make_unique<GpuRunner>(std::move(compiled), *this, std::make_shared<Prepared>());
+std::unique_ptr<Runner> LoadedProgram::make_runner(const Program& program) const {
+  return std::make_unique<GpuRunner>(program, *this);
 }
 
 }  // namespace heed::runtime::cuda

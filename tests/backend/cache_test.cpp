@@ -19,12 +19,12 @@ class ObjectCache : public testing::Test {
  protected:
   void TearDown() override { fs::remove_all(folder_); }
 
-  runtime::Arrays run(const std::string& cache, std::uint32_t seed = 1,
-                      const std::string& cpu = "") const {
+  runtime::Tensors run(const std::string& cache, std::uint32_t seed = 1,
+                       const std::string& cpu = "") const {
     const ir::Graph graph = random_program(seed);
     runtime::ThreadPool pool(1);
-    return runtime::evaluate(runtime::compile(graph, {.cpu = cpu, .cache = cache}),
-                             random_feed(graph, seed), pool);
+    return runtime::evaluate(driver::compile(graph, {.cpu = cpu, .cache = cache}),
+                             random_inputs(graph, seed), pool);
   }
   testing::AssertionResult runs_right() const { return agree(run(folder_), expected_, 0); }
 
@@ -37,7 +37,7 @@ class ObjectCache : public testing::Test {
   }
 
   fs::path folder_ = fs::temp_directory_path() / ("heed-cache-" + std::to_string(getpid()));
-  runtime::Arrays expected_ = run("");
+  runtime::Tensors expected_ = run("");
 };
 
 TEST_F(ObjectCache, ASecondRunReusesThePrivateEntry) {

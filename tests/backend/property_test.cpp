@@ -36,16 +36,16 @@ TEST_P(CompiledRandomPrograms, MatchTheInterpreterInF32) {
     const CompileOptions options{
         .gradients = true, .input_gradients = true, .precision = Precision::F32, .cpu = GetParam()};
     std::shared_ptr<const ir::Compiled> compiled;
-    EXPECT_NO_THROW(compiled = runtime::compile(graph, options));
+    EXPECT_NO_THROW(compiled = driver::compile(graph, options));
     if (!compiled) continue;
-    const ir::Graph reference = passes::unoptimised(graph, runtime::resolved(options));
+    const ir::Graph reference = passes::unoptimised(graph, driver::resolved(options));
     // One compilation serves every shape.
     for (const std::uint32_t data : {seed, seed + 1}) {
-      const runtime::Feed feed = random_feed(graph, data);
-      const runtime::Arrays actual = runtime::evaluate(compiled, feed, pool_);
-      EXPECT_TRUE(agree(actual, runtime::interpret(reference, feed), 1e-4));
+      const runtime::Inputs inputs = random_inputs(graph, data);
+      const runtime::Tensors actual = runtime::evaluate(compiled, inputs, pool_);
+      EXPECT_TRUE(agree(actual, runtime::interpret(reference, inputs), 1e-4));
       runtime::ThreadPool alone(1);
-      EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, alone), actual, 0))
+      EXPECT_TRUE(agree(runtime::evaluate(compiled, inputs, alone), actual, 0))
           << "threads change the result";
     }
   }
@@ -56,11 +56,11 @@ TEST(LongSequences, RandomProgramsMatchTheInterpreter) {
   for (const std::uint32_t seed : seeds(30)) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
-    const auto compiled = runtime::compile(
+    const auto compiled = driver::compile(
         graph, {.gradients = true, .long_sequences = true, .precision = Precision::F32});
-    const runtime::Feed feed = random_feed(graph, seed);
-    EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, pool),
-                      runtime::interpret(passes::unoptimised(graph, {.gradients = true}), feed),
+    const runtime::Inputs inputs = random_inputs(graph, seed);
+    EXPECT_TRUE(agree(runtime::evaluate(compiled, inputs, pool),
+                      runtime::interpret(passes::unoptimised(graph, {.gradients = true}), inputs),
                       1e-4));
   }
 }
@@ -77,18 +77,21 @@ TEST(InPlace, BackwardPassesOfRandomProgramsMatchTheInterpreter) {
                                  .long_sequences = number % 4 == 0,
                                  .in_place = true,
                                  .precision = Precision::F32};
-    const auto compiled = runtime::compile(graph, options);
-    const ir::Graph reference = passes::unoptimised(graph, runtime::resolved(options));
-    runtime::Feed feed = random_feed(graph, seed);
+    const auto compiled = driver::compile(graph, options);
+    const ir::Graph reference = passes::unoptimised(graph, driver::resolved(options));
+    runtime::Inputs inputs = random_inputs(graph, seed);
     for (const ir::Output& output : reference.outputs) {
-      runtime::Array& given = feed.arrays[passes::seed_name(output.name)] =
-          runtime::zeros(reference, feed.batch, reference[output.value].type);
-      for (std::size_t i = 0; i < given.values.size(); ++i) given.values[i] = std::cos(seed + i);
+      runtime::Tensor& given = inputs.cotangents[output.port.text()] = runtime::zeros(
+          runtime::DType::F64,
+          runtime::padded_shape(reference, inputs.batch, reference[output.value].type));
+      for (std::size_t i = 0; i < given.doubles().size(); ++i)
+        given.doubles()[i] = std::cos(seed + i);
     }
-    EXPECT_TRUE(
-        agree(runtime::evaluate(compiled, feed, pool), runtime::interpret(reference, feed), 1e-4));
+    EXPECT_TRUE(agree(runtime::evaluate(compiled, inputs, pool),
+                      runtime::interpret(reference, inputs), 1e-4));
     const runtime::Executable program(compiled, pool);
-    for (const ir::Output& output : graph.outputs) EXPECT_FALSE(program.is_late(output.name));
+    for (const ir::Output& output : graph.outputs)
+      EXPECT_FALSE(program.is_backward(program.port(output.port)));
   }
 }
 
@@ -98,11 +101,11 @@ TEST_P(CompiledRandomPrograms, MatchTheInterpreterInBf16) {
     const std::uint32_t seed = first_seed() + 50000 + number;
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
-    const auto compiled = runtime::compile(
+    const auto compiled = driver::compile(
         graph, {.gradients = true, .precision = Precision::BF16, .cpu = GetParam()});
-    const runtime::Feed feed = random_feed(graph, seed);
-    EXPECT_TRUE(agree(runtime::evaluate(compiled, feed, pool_),
-                      runtime::interpret(compiled->plan.graph, feed), 1e-2));
+    const runtime::Inputs inputs = random_inputs(graph, seed);
+    EXPECT_TRUE(agree(runtime::evaluate(compiled, inputs, pool_),
+                      runtime::interpret(compiled->plan.graph, inputs), 1e-2));
   }
 }
 

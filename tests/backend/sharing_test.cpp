@@ -23,7 +23,7 @@ ir::Plan transformer(const std::string& depth) {
   const frontend::Model model(
       frontend::find_spec("transformer"),
       {.overrides = {{"Depth", depth}, {"Embed", "16"}, {"Hidden", "32"}, {"Heads", "2"}}});
-  return runtime::make_plan(model.graph(frontend::Mode::Train), {.gradients = true});
+  return driver::make_plan(model.graph(frontend::Mode::Train), {.gradients = true});
 }
 
 // Returns how many kernels were compared.
@@ -43,7 +43,7 @@ TEST(SharedCode, IsWhatEachKernelWouldHaveHadToItself) {
   for (const std::uint32_t seed : seeds(20)) {
     SCOPED_TRACE(seed);
     compared +=
-        expect_shared_code_is_equal(runtime::make_plan(random_program(seed), {.gradients = true}));
+        expect_shared_code_is_equal(driver::make_plan(random_program(seed), {.gradients = true}));
   }
   EXPECT_GT(compared, 20);
   EXPECT_GT(expect_shared_code_is_equal(transformer("1")), 50);

@@ -99,4 +99,4 @@ class Tasks(Case):
         self.assertIn("1 with something other than numbers in `x`", run.stderr)
         weight = self.tensors(run.out, "model.safetensors")["out.weight"][1]
         self.assertLess(math.dist(weight, [2, -1]), 0.02)
-        self.refuses("predicts nothing", "predict", run.out, stdin=lines(["1 2"]))
+        self.refuses("no target to predict", "predict", run.out, stdin=lines(["1 2"]))

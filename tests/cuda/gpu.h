@@ -16,9 +16,9 @@ using Compiled = std::shared_ptr<const ir::Compiled>;
 // With `spread`, even the smallest weights of a scan are dealt to several blocks.
 inline Compiled for_gpu(const ir::Graph& graph, CompileOptions options, bool spread = false) {
   options.gpu = 0;
-  backend::cuda::Gpu gpu = runtime::describe(*runtime::find_device(options));
+  backend::cuda::Gpu gpu = driver::describe(*driver::find_device(options));
   if (spread) gpu.resident_bytes = 0;
-  return runtime::compile_for_gpu(graph, options, gpu);
+  return driver::compile_for_gpu(graph, options, gpu);
 }
 
 inline const ir::gpu::Program& launches(const Compiled& compiled) {
@@ -26,11 +26,11 @@ inline const ir::gpu::Program& launches(const Compiled& compiled) {
 }
 
 // The first run launches each kernel, and the second replays a graph with branches.
-inline runtime::Arrays run_twice(const Compiled& compiled, const runtime::Feed& feed) {
+inline runtime::Tensors run_twice(const Compiled& compiled, const runtime::Inputs& inputs) {
   runtime::ThreadPool pool(1);
   runtime::Executable executable(compiled, pool);
-  const runtime::Arrays first = runtime::evaluate(*compiled, executable, feed);
-  runtime::Arrays second = runtime::evaluate(*compiled, executable, feed);
+  const runtime::Tensors first = runtime::evaluate(executable, inputs);
+  runtime::Tensors second = runtime::evaluate(executable, inputs);
   EXPECT_TRUE(agree(second, first, 0)) << "a replay changes the result";
   return second;
 }

@@ -25,7 +25,8 @@ class GpuKernels : public testing::Test {
 
   void set_loss(Value x) {
     const Type type = b_.type(x);
-    graph_.outputs = {{"loss", b_.sum(x, default_labels(type.shape.size()), "", type.rows), true}};
+    graph_.outputs = {{ir::Port::output("loss"),
+                       b_.sum(x, default_labels(type.shape.size()), "", type.rows), true}};
   }
 
   Value layer(const std::string& name, Value x, std::int64_t size) {
@@ -39,10 +40,10 @@ class GpuKernels : public testing::Test {
   Compiled check(const runtime::BatchShape& batch, Precision precision, bool spread = false) {
     const CompileOptions options{
         .gradients = true, .input_gradients = true, .precision = precision};
-    const runtime::Feed feed = random_feed(graph_, batch, 1);
+    const runtime::Inputs inputs = random_inputs(graph_, batch, 1);
     Compiled compiled = for_gpu(graph_, options, spread);
-    EXPECT_TRUE(agree(run_twice(compiled, feed),
-                      runtime::evaluate(runtime::compile(graph_, options), feed, pool_),
+    EXPECT_TRUE(agree(run_twice(compiled, inputs),
+                      runtime::evaluate(driver::compile(graph_, options), inputs, pool_),
                       precision == Precision::F32 ? 1e-5 : 2e-3));
     return compiled;
   }
@@ -109,7 +110,8 @@ TEST_F(GpuKernels, GatesFollowTheirProductOnTheSameBlock) {
     };
     const Value next = b.sub(b.mul(gate(0), h), gate(1));
     b.close_carry(h, next);
-    graph_.outputs = {{"loss", b.sum(b.map(Function::Sin, {next}), "i", "", {kS}), true}};
+    graph_.outputs = {
+        {ir::Port::output("loss"), b.sum(b.map(Function::Sin, {next}), "i", "", {kS}), true}};
     const Compiled compiled = check(ragged(40, 3), Precision::BF16, true);
     std::size_t barriers = 0;
     for (const std::string& ptx : launches(compiled).modules) {
@@ -128,12 +130,13 @@ TEST_F(GpuKernels, AScanOfOddSizes) {
 TEST_F(GpuKernels, AScanWhoseWeightsDoNotFitIsALaunchForEachKernel) {
   recurrence(136, 136);
   CompileOptions options{.gradients = true, .gpu = 0};
-  backend::cuda::Gpu small = runtime::describe(*runtime::find_device(options));
+  backend::cuda::Gpu small = driver::describe(*driver::find_device(options));
   small.shared_bytes = 8 << 10;
-  const Compiled compiled = runtime::compile_for_gpu(graph_, options, small);
+  const Compiled compiled = driver::compile_for_gpu(graph_, options, small);
   EXPECT_TRUE(launches(compiled).scans.empty());
-  const runtime::Feed feed = random_feed(graph_, ragged(2, 3), 1);
-  EXPECT_TRUE(agree(run_twice(compiled, feed), run_twice(for_gpu(graph_, options), feed), 2e-3));
+  const runtime::Inputs inputs = random_inputs(graph_, ragged(2, 3), 1);
+  EXPECT_TRUE(
+      agree(run_twice(compiled, inputs), run_twice(for_gpu(graph_, options), inputs), 2e-3));
 }
 
 TEST_F(GpuKernels, ATeamTakesALargeBatchInRounds) {
@@ -179,12 +182,13 @@ TEST_F(GpuKernels, AdditiveAttentionInAScan) {
 
 TEST_F(GpuKernels, AnExamplesResultsDoNotDependOnItsNeighbours) {
   recurrence(40, 48);
-  graph_.outputs = {{"y", layer("out", graph_[graph_.outputs[0].value].operands[0], 24)}};
+  graph_.outputs = {
+      {ir::Port::output("y"), layer("out", graph_[graph_.outputs[0].value].operands[0], 24)}};
   const Compiled compiled = for_gpu(graph_, {}, true);
-  runtime::Feed feed = random_feed(graph_, ragged(19, 9), 1);
-  std::vector<double> together = run_twice(compiled, feed).at("y").values;
-  feed.batch = {1, {{9}, {1}}};
-  const std::vector<double> alone = run_twice(compiled, feed).at("y").values;
+  runtime::Inputs inputs = random_inputs(graph_, ragged(19, 9), 1);
+  std::vector<double> together = to_doubles(run_twice(compiled, inputs).at("y"));
+  inputs.batch = {1, {{9}, {1}}};
+  const std::vector<double> alone = to_doubles(run_twice(compiled, inputs).at("y"));
   together.resize(alone.size());
   EXPECT_EQ(alone, together);
 }
@@ -194,23 +198,23 @@ TEST_F(GpuKernels, AnIdOutsideItsTableIsAnError) {
   b_.locate({0, 7, 3});
   set_loss(b_.gather(b_.parameter("positions", {4, 2}), b_.convert(b_.position(kS), Element::I32)));
   const Compiled compiled = for_gpu(graph_, {.gradients = true});
-  EXPECT_THAT([&] { run_twice(compiled, random_feed(graph_, {2, {{2, 5}, {1, 1}}}, 4)); },
+  EXPECT_THAT([&] { run_twice(compiled, random_inputs(graph_, {2, {{2, 5}, {1, 1}}}, 4)); },
               testing::ThrowsMessage<UserError>(
                   "mine.heed:7:3: index 4 is outside `positions`, which has 4 entries"));
 }
 
 TEST_F(GpuKernels, ABatchTooLargeForMemoryIsRefusedAndTheNextRuns) {
-  graph_.outputs = {
-      {"y", b_.map(Function::Sin, {b_.input("x", {Element::F32, {kS, kT}, {4096}})})}};
+  graph_.outputs = {{ir::Port::result("y"),
+                     b_.map(Function::Sin, {b_.input("x", {Element::F32, {kS, kT}, {4096}})})}};
   const Compiled compiled = for_gpu(graph_, {});
   runtime::Executable program(compiled, pool_);
   EXPECT_THAT([&] { program.resize({1, {{8192}, {8192}}}); },
               testing::ThrowsMessage<UserError>(testing::HasSubstr("this batch needs")));
   EXPECT_THAT([&] { program.resize({1, {{100000}, {100000}}}); },
               testing::ThrowsMessage<UserError>(testing::HasSubstr("more than 2^31")));
-  const runtime::Feed feed = random_feed(graph_, ragged(1, 2), 1);
-  EXPECT_TRUE(agree(runtime::evaluate(*compiled, program, feed),
-                    runtime::interpret(passes::unoptimised(graph_, {}), feed), 1e-4));
+  const runtime::Inputs inputs = random_inputs(graph_, ragged(1, 2), 1);
+  EXPECT_TRUE(agree(runtime::evaluate(program, inputs),
+                    runtime::interpret(passes::unoptimised(graph_, {}), inputs), 1e-4));
 }
 
 }  // namespace

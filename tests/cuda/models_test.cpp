@@ -18,7 +18,7 @@ TEST_P(GpuTraining, LossAndGradientsMatchPyTorch) {
   const Compiled compiled =
       for_gpu(reference.model.graph(Mode::Run),
               {.gradients = true, .input_gradients = true, .precision = Precision::F32});
-  EXPECT_TRUE(agree(run_twice(compiled, reference.feed), reference.expected, 1e-4));
+  EXPECT_TRUE(agree(run_twice(compiled, reference.inputs), reference.expected, 1e-4));
 }
 
 // With the model's dropout, whose draws must therefore be the interpreter's.
@@ -27,8 +27,8 @@ TEST_P(GpuTraining, EveryScanIsOneLaunchInBf16) {
   const Compiled compiled = for_gpu(reference.model.graph(Mode::Train), {.gradients = true}, true);
   for (const ir::Step& step : compiled->plan.run)
     EXPECT_EQ(launches(compiled).scans.contains(&step), !step.body.empty());
-  EXPECT_TRUE(agree(run_twice(compiled, reference.feed),
-                    runtime::interpret(compiled->plan.graph, reference.feed), 1e-2));
+  EXPECT_TRUE(agree(run_twice(compiled, reference.inputs),
+                    runtime::interpret(compiled->plan.graph, reference.inputs), 1e-2));
 }
 
 INSTANTIATE_TEST_SUITE_P(Models, GpuTraining, testing::ValuesIn(reference_names(false)), case_name);
@@ -38,12 +38,12 @@ using GpuPrediction = testing::TestWithParam<std::string>;
 TEST_P(GpuPrediction, StepsGiveTheLogitsOfPyTorch) {
   Reference reference(GetParam());
   const frontend::Interface& interface = reference.model.interface();
-  const Array target = reference.feed.arrays.extract(interface.target).mapped();
+  const Tensor target = reference.inputs.tensors.extract(interface.target).mapped();
   if (interface.task == frontend::Task::Generate)
-    reference.feed.arrays["previous"] = previous_of(target);
+    reference.inputs.tensors["previous"] = previous_of(target);
   const Compiled compiled =
       for_gpu(reference.model.graph(Mode::Predict), {.precision = Precision::F32});
-  EXPECT_TRUE(agree(run_twice(compiled, reference.feed),
+  EXPECT_TRUE(agree(run_twice(compiled, reference.inputs),
                     {{"logits", reference.expected.at("logits")}}, 1e-4));
 }
 

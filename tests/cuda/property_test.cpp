@@ -29,10 +29,10 @@ TEST_P(GpuRandomPrograms, MatchTheInterpreterInF32) {
                                  .input_gradients = true,
                                  .long_sequences = seed % 3 == 0,
                                  .precision = Precision::F32};
-    const ir::Graph reference = passes::unoptimised(graph, runtime::resolved(options));
-    const runtime::Feed feed = random_feed(graph, seed);
-    EXPECT_TRUE(
-        agree(run_twice(for_gpu(graph, options), feed), runtime::interpret(reference, feed), 1e-4));
+    const ir::Graph reference = passes::unoptimised(graph, driver::resolved(options));
+    const runtime::Inputs inputs = random_inputs(graph, seed);
+    EXPECT_TRUE(agree(run_twice(for_gpu(graph, options), inputs),
+                      runtime::interpret(reference, inputs), 1e-4));
   }
 }
 
@@ -42,9 +42,9 @@ TEST_P(GpuRandomPrograms, MatchTheInterpreterInBf16) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
     const Compiled compiled = for_gpu(graph, {.gradients = true}, seed % 3 != 0);
-    const runtime::Feed feed = random_feed(graph, seed);
+    const runtime::Inputs inputs = random_inputs(graph, seed);
     EXPECT_TRUE(
-        agree(run_twice(compiled, feed), runtime::interpret(compiled->plan.graph, feed), 1e-2));
+        agree(run_twice(compiled, inputs), runtime::interpret(compiled->plan.graph, inputs), 1e-2));
   }
 }
 
@@ -57,15 +57,17 @@ TEST_P(GpuRandomPrograms, RunInPlaceUnderACallersAutodiff) {
                                  .cotangents = true,
                                  .in_place = true,
                                  .precision = Precision::F32};
-    const ir::Graph reference = passes::unoptimised(graph, runtime::resolved(options));
-    runtime::Feed feed = random_feed(graph, seed);
+    const ir::Graph reference = passes::unoptimised(graph, driver::resolved(options));
+    runtime::Inputs inputs = random_inputs(graph, seed);
     for (const ir::Output& output : reference.outputs) {
-      runtime::Array& given = feed.arrays[passes::seed_name(output.name)] =
-          runtime::zeros(reference, feed.batch, reference[output.value].type);
-      for (std::size_t i = 0; i < given.values.size(); ++i) given.values[i] = std::cos(seed + i);
+      runtime::Tensor& given = inputs.cotangents[output.port.text()] = runtime::zeros(
+          runtime::DType::F64,
+          runtime::padded_shape(reference, inputs.batch, reference[output.value].type));
+      for (std::size_t i = 0; i < given.doubles().size(); ++i)
+        given.doubles()[i] = std::cos(seed + i);
     }
-    EXPECT_TRUE(
-        agree(run_twice(for_gpu(graph, options), feed), runtime::interpret(reference, feed), 1e-4));
+    EXPECT_TRUE(agree(run_twice(for_gpu(graph, options), inputs),
+                      runtime::interpret(reference, inputs), 1e-4));
   }
 }
 

@@ -14,15 +14,15 @@ enum class Engine : std::uint8_t { Interpreter, Jit };
 
 inline const char* name_of(Engine engine) { return engine == Engine::Jit ? "Jit" : "Interpreter"; }
 
-inline runtime::Arrays run(Engine engine, const ir::Graph& graph, const runtime::Feed& feed,
-                           bool gradients = false) {
+inline runtime::Tensors run(Engine engine, const ir::Graph& graph, const runtime::Inputs& inputs,
+                            bool gradients = false) {
   const CompileOptions options{
       .gradients = gradients, .input_gradients = gradients, .precision = Precision::F32};
   if (engine == Engine::Interpreter) {
-    return runtime::interpret(passes::unoptimised(graph, runtime::resolved(options)), feed);
+    return runtime::interpret(passes::unoptimised(graph, driver::resolved(options)), inputs);
   }
   runtime::ThreadPool pool(1);
-  return runtime::evaluate(runtime::compile(graph, options), feed, pool);
+  return runtime::evaluate(driver::compile(graph, options), inputs, pool);
 }
 
 }  // namespace heed::test

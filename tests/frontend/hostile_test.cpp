@@ -85,14 +85,14 @@ TEST(Limits, OnWork) {
         "fn f(t: [3], i: [256, 16]) { for a in 256 { y = sum(b, c) t[i[b, c]] } }",
         "fn f() { for a in 256 { for b in 256 { for c in 256 { for d in 256 { } } } } }"}) {
     EXPECT_THAT(complaints(spec),
-                HasSubstr("error: checking the spec takes more than 300000 steps"));
+                HasSubstr("error: checking the spec takes more than 1000000 steps"));
   }
 }
 
 TEST(Limits, OnTheGraph) {
-  EXPECT_THAT(
-      complaints("fn f(x: [S]) { var y = x; for a in 256 { y[s] = y[s + 256] }; return y }"),
-      HasSubstr("error: the model has more than 50000 operations"));
+  EXPECT_THAT(complaints("fn f(x: [S]) { var y = x; for a in 256 { y[s] = y[s + 256]; y[s] = y[s + "
+                         "255] }; return y }"),
+              HasSubstr("error: the model has more than 100000 operations"));
 }
 
 TEST(Limits, OnIndices) {

@@ -16,11 +16,11 @@ using testing::Pointwise;
 
 // The first example has x = [1, 2, 4], z = [10, 20] and ids = [2, 0, 2]. The second has lengths of
 // 1, and padding that would spoil any result that read it.
-runtime::Feed feed() {
+runtime::Inputs two_examples() {
   return {.batch = {2, {{3, 1}, {2, 1}}},
-          .arrays = {{"x", {{2, 3}, {1, 2, 4, 3, NAN, NAN}}},
-                     {"z", {{2, 2}, {10, 20, 5, NAN}}},
-                     {"ids", {{2, 3}, {2, 0, 2, 1, 99, 99}}}}};
+          .tensors = {{"x", runtime::make_tensor({2, 3}, {1, 2, 4, 3, NAN, NAN})},
+                      {"z", runtime::make_tensor({2, 2}, {10, 20, 5, NAN})},
+                      {"ids", runtime::make_tensor({2, 3}, {2, 0, 2, 1, 99, 99})}}};
 }
 
 ir::Graph graph_of(const std::string& body, const std::string& declarations = "",
@@ -188,21 +188,22 @@ using Meaning = testing::TestWithParam<Case>;
 TEST_P(Meaning, IsAsWorkedOut) {
   const Case& test = GetParam();
   const ir::Graph graph = graph_of(test.body, test.declarations);
-  const runtime::Array result = run(Engine::Interpreter, graph, feed()).at("result");
+  const runtime::Tensor result = run(Engine::Interpreter, graph, two_examples()).at("result");
   // A result that is the same for every example is given once.
-  ASSERT_THAT(result.values.size(), testing::AnyOf(test.expected.size(), 2 * test.expected.size()));
-  EXPECT_THAT(std::span(result.values).first(test.expected.size()),
+  ASSERT_THAT(result.doubles().size(),
+              testing::AnyOf(test.expected.size(), 2 * test.expected.size()));
+  EXPECT_THAT(result.doubles().first(test.expected.size()),
               Pointwise(DoubleNear(1e-9), test.expected));
 }
 
 TEST_P(Meaning, CompilesAndDifferentiates) {
   const ir::Graph graph = graph_of(GetParam().body, GetParam().declarations);
-  const runtime::Arrays compiled = run(Engine::Jit, graph, feed(), true);
-  for (const auto& [name, wanted] : run(Engine::Interpreter, graph, feed(), true)) {
-    const std::vector<double>& got = compiled.at(name).values;
-    ASSERT_EQ(got.size(), wanted.values.size()) << name;
+  const runtime::Tensors compiled = run(Engine::Jit, graph, two_examples(), true);
+  for (const auto& [name, wanted] : run(Engine::Interpreter, graph, two_examples(), true)) {
+    const std::span<double> got = compiled.at(name).doubles();
+    ASSERT_EQ(got.size(), wanted.doubles().size()) << name;
     for (std::size_t i = 0; i < got.size(); ++i) {
-      EXPECT_NEAR(got[i], wanted.values[i], 1e-4 * (1 + std::abs(wanted.values[i]))) << name;
+      EXPECT_NEAR(got[i], wanted.doubles()[i], 1e-4 * (1 + std::abs(wanted.doubles()[i]))) << name;
     }
   }
 }
@@ -211,7 +212,7 @@ INSTANTIATE_TEST_SUITE_P(Language, Meaning, testing::ValuesIn(kCases),
                          testing::PrintToStringParamName());
 
 std::vector<double> output(const ir::Graph& graph, const std::string& name) {
-  return run(Engine::Interpreter, graph, feed(), true).at(name).values;
+  return to_doubles(run(Engine::Interpreter, graph, two_examples(), true).at(name));
 }
 
 TEST(Gradients, StopAtStopGradient) {
@@ -238,8 +239,8 @@ TEST(Loss, TermsAreCountedOnceWhenARangeIsInferredFromACall) {
 
 TEST(Tables, RefuseARowPastTheirEnd) {
   const ir::Graph graph = graph_of("table = [5, 6]; return sum(s in S) table[position(s)]");
-  EXPECT_THROW(run(Engine::Interpreter, graph, feed()), UserError);
-  EXPECT_THROW(run(Engine::Jit, graph, feed()), UserError);
+  EXPECT_THROW(run(Engine::Interpreter, graph, two_examples()), UserError);
+  EXPECT_THROW(run(Engine::Jit, graph, two_examples()), UserError);
 }
 
 TEST(Dropout, ActsInTrainingAlone) {

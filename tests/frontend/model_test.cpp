@@ -44,7 +44,7 @@ std::int64_t count(const ir::Graph& graph) {
 std::vector<std::string> outputs(const ir::Graph& graph) {
   std::vector<std::string> names;
   names.reserve(graph.outputs.size());
-  for (const ir::Output& output : graph.outputs) names.push_back(output.name);
+  for (const ir::Output& output : graph.outputs) names.push_back(output.port.text());
   return names;
 }
 
@@ -193,16 +193,16 @@ constexpr const char* kCounter = R"(
     }
   })";
 
-runtime::Arrays run_counter(const std::string& rate, Mode mode, std::int32_t steps) {
-  const runtime::Feed zeros{{2, {{steps, steps}}},
-                            {{"text", {{2, steps}, std::vector<double>(2UL * steps)}}}};
+runtime::Tensors run_counter(const std::string& rate, Mode mode, std::int32_t steps) {
+  const runtime::Inputs zeros{{2, {{steps, steps}}},
+                              {{"text", runtime::zeros(runtime::DType::I32, {2, steps})}}};
   return run(Engine::Interpreter,
              check(kCounter, {.overrides = {{"rate", rate}}}).graph(mode, {"seen"}), zeros);
 }
 
 TEST(Forcing, ChoosesBetweenTheReferenceAndTheArgmax) {
   const auto seen = [](const char* rate, Mode mode) {
-    return run_counter(rate, mode, 3).at("watch.seen").values;
+    return to_doubles(run_counter(rate, mode, 3).at("watch.seen"));
   };
   EXPECT_THAT(seen("1", Mode::Run), ElementsAre(2, 0, 0, 2, 0, 0));
   EXPECT_THAT(seen("0", Mode::Run), ElementsAre(2, 3, 4, 2, 3, 4));
@@ -211,17 +211,18 @@ TEST(Forcing, ChoosesBetweenTheReferenceAndTheArgmax) {
 
 TEST(Forcing, TossesOneCoinAStepForTheWholeBatch) {
   constexpr int kSteps = 400;
-  const std::vector<double> seen = run_counter("0.75", Mode::Train, kSteps).at("watch.seen").values;
+  const std::vector<double> seen =
+      to_doubles(run_counter("0.75", Mode::Train, kSteps).at("watch.seen"));
   const std::vector first(seen.begin(), seen.begin() + kSteps);
   EXPECT_EQ(first, std::vector(seen.begin() + kSteps, seen.end()));
   EXPECT_NEAR(std::ranges::count(first, 0), 0.75 * kSteps, 35);  // Four standard deviations.
 }
 
 TEST(Loss, HasSmoothingAndAddedTermsThatCrossEntropyLacks) {
-  const runtime::Arrays got = run_counter("1", Mode::Score, 1);
+  const runtime::Tensors got = run_counter("1", Mode::Score, 1);
   const double plain = std::log(63 + std::exp(1));
-  EXPECT_NEAR(got.at("cross_entropy").values[0], 2 * plain, 1e-9);
-  EXPECT_NEAR(got.at("loss").values[0], 2 * (plain - 0.25 / 64 + 100), 1e-9);
+  EXPECT_NEAR(got.at("cross_entropy").doubles()[0], 2 * plain, 1e-9);
+  EXPECT_NEAR(got.at("loss").doubles()[0], 2 * (plain - 0.25 / 64 + 100), 1e-9);
 }
 
 TEST(Watches, AreListedAndCostNothingUnasked) {

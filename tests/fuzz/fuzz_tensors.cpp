@@ -22,9 +22,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string bytes(data, data + size);
   try {
     if (bytes.starts_with("\x93")) {
-      io::to_array(io::parse_npy(bytes));
+      to_doubles(io::parse_npy(bytes));
     } else {
-      io::to_arrays(io::parse_safetensors(with_header_size(bytes)));
+      const io::TensorFile file = io::parse_safetensors(with_header_size(bytes));
+      for (const auto& entry : file.tensors) to_doubles(file.readable(entry.first));
     }
   } catch (const UserError&) {
     return 0;

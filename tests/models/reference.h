@@ -10,16 +10,16 @@
 
 namespace heed::test {
 
-using runtime::Array;
-using runtime::Arrays;
+using runtime::Tensor;
+using runtime::Tensors;
 
 // The environment can name the sources, for a program that has been taken to another machine.
 inline const std::filesystem::path kRoot =
     std::getenv("HEED_SOURCE_DIR") != nullptr ? std::getenv("HEED_SOURCE_DIR") : HEED_SOURCE_DIR;
 inline const std::filesystem::path kFolder = kRoot / "tests/models/reference";
 
-inline Arrays with_prefix(const Arrays& arrays, const std::string& prefix) {
-  Arrays found;
+inline Tensors with_prefix(const Tensors& arrays, const std::string& prefix) {
+  Tensors found;
   for (const auto& [name, array] : arrays) {
     if (name.starts_with(prefix)) found[name.substr(prefix.size())] = array;
   }
@@ -30,7 +30,7 @@ inline Arrays with_prefix(const Arrays& arrays, const std::string& prefix) {
 inline frontend::Model load_model(const io::TensorFile& file) {
   frontend::Settings settings;
   settings.weight_shapes.emplace();
-  for (const auto& [name, array] : with_prefix(io::to_arrays(file), "weight.")) {
+  for (const auto& [name, array] : with_prefix(file.tensors, "weight.")) {
     settings.weight_shapes->emplace(name, array.shape);
   }
   for (const auto& [name, value] : file.metadata) {
@@ -48,30 +48,31 @@ struct Reference {
       : Reference(io::read_safetensors(kFolder / (name + ".safetensors"))) {}
 
   explicit Reference(const io::TensorFile& file) : model(load_model(file)) {
-    const Arrays arrays = io::to_arrays(file);
+    const Tensors& arrays = file.tensors;
     expected = with_prefix(arrays, "output.");
-    feed.arrays = with_prefix(arrays, "weight.");
-    feed.arrays.merge(with_prefix(arrays, "input."));
-    feed.batch.lengths.resize(model.interface().lengths.size());
+    inputs.tensors = with_prefix(arrays, "weight.");
+    inputs.tensors.merge(with_prefix(arrays, "input."));
+    inputs.batch.lengths.resize(model.interface().lengths.size());
     for (const frontend::Input& input : model.interface().inputs) {
       if (input.lengths.empty()) continue;
-      const std::vector<double>& lengths = arrays.at("length." + input.name).values;
-      feed.batch.lengths[input.lengths[0]].assign(lengths.begin(), lengths.end());
-      feed.batch.size = std::ssize(lengths);
+      const std::vector<double> lengths = to_doubles(arrays.at("length." + input.name));
+      inputs.batch.lengths[input.lengths[0]].assign(lengths.begin(), lengths.end());
+      inputs.batch.size = std::ssize(lengths);
     }
   }
 
   frontend::Model model;
-  runtime::Feed feed;
-  Arrays expected;
+  runtime::Inputs inputs;
+  Tensors expected;
 };
 
 // What the decoder reads at each step, if each choice is the reference's.
-inline Array previous_of(Array target) {
+inline Tensor previous_of(const Tensor& given) {
+  Tensor target = clone(given, runtime::DType::F64);
   constexpr double kStartId = 2;
   const std::int64_t steps = target.shape[1];
-  for (std::int64_t i = std::ssize(target.values) - 1; i >= 0; --i) {
-    target.values[i] = i % steps == 0 ? kStartId : target.values[i - 1];
+  for (std::int64_t i = target.size() - 1; i >= 0; --i) {
+    target.doubles()[i] = i % steps == 0 ? kStartId : target.doubles()[i - 1];
   }
   return target;
 }

@@ -22,14 +22,14 @@ double norm(const std::vector<double>& values) {
 }
 
 // `floor` gives a scale to what should be zero, such as the gradient of a key's bias.
-void expect_close(const Arrays& got, const Arrays& expected, const std::string& name,
+void expect_close(const Tensors& got, const Tensors& expected, const std::string& name,
                   double floor = 0) {
   ASSERT_TRUE(got.contains(name)) << name;
-  const Array& wanted = expected.at(name);
-  ASSERT_EQ(got.at(name).shape, wanted.shape) << name;
-  std::vector<double> difference = got.at(name).values;
-  for (std::size_t i = 0; i < difference.size(); ++i) difference[i] -= wanted.values[i];
-  EXPECT_LE(norm(difference), kTolerance * (norm(wanted.values) + floor)) << name;
+  const std::vector<double> wanted = to_doubles(expected.at(name));
+  ASSERT_EQ(got.at(name).shape, expected.at(name).shape) << name;
+  std::vector<double> difference = to_doubles(got.at(name));
+  for (std::size_t i = 0; i < difference.size(); ++i) difference[i] -= wanted[i];
+  EXPECT_LE(norm(difference), kTolerance * (norm(wanted) + floor)) << name;
 }
 
 using Case = std::tuple<std::string, Engine>;
@@ -49,11 +49,11 @@ TEST_P(Training, LossAndGradientsMatchPyTorch) {
   const auto& [name, engine] = GetParam();
   const Reference reference(name);
   EXPECT_EQ(reference.model.warnings(), "");
-  const Arrays got = run(engine, reference.model.graph(Mode::Run), reference.feed, true);
+  const Tensors got = run(engine, reference.model.graph(Mode::Run), reference.inputs, true);
 
   double whole = 0;
   for (const auto& entry : with_prefix(reference.expected, "grad.")) {
-    whole = std::hypot(whole, norm(entry.second.values));
+    whole = std::hypot(whole, norm(to_doubles(entry.second)));
   }
   for (const auto& entry : reference.expected) {
     if (entry.first == "logits") continue;
@@ -70,15 +70,16 @@ using Prediction = testing::TestWithParam<Case>;
 TEST_P(Prediction, GivesTheLogitsOfScoringAndOfPyTorch) {
   const auto& [name, engine] = GetParam();
   Reference reference(name);
-  const Arrays scored = run(engine, reference.model.graph(Mode::Score), reference.feed);
+  const Tensors scored = run(engine, reference.model.graph(Mode::Score), reference.inputs);
   expect_close(scored, reference.expected, "logits");
 
   const frontend::Interface& interface = reference.model.interface();
-  const Array target = reference.feed.arrays.extract(interface.target).mapped();
+  const Tensor target = reference.inputs.tensors.extract(interface.target).mapped();
   if (interface.task == frontend::Task::Generate) {
-    reference.feed.arrays["previous"] = previous_of(target);
+    reference.inputs.tensors["previous"] = previous_of(target);
   }
-  expect_close(run(engine, reference.model.graph(Mode::Predict), reference.feed), scored, "logits");
+  expect_close(run(engine, reference.model.graph(Mode::Predict), reference.inputs), scored,
+               "logits");
 }
 
 INSTANTIATE_TEST_SUITE_P(Models, Prediction, cases(true), case_name);

@@ -21,14 +21,15 @@ TEST(RandomPrograms, EachPassKeepsTheResults) {
   for (const std::uint32_t seed : seeds(100)) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
-    const runtime::Feed feed = random_feed(graph, seed);
-    runtime::Arrays expected = interpret(passes::unoptimised(graph, {}), feed);
+    const runtime::Inputs inputs = random_inputs(graph, seed);
+    runtime::Tensors expected = interpret(passes::unoptimised(graph, {}), inputs);
     EXPECT_NO_THROW(
         passes::optimise(graph, kGradients, [&](std::string_view pass, const ir::Graph& after) {
           if (pass == "differentiate")
-            expected = interpret(passes::unoptimised(graph, kGradients), feed);
-          EXPECT_TRUE(agree(interpret(after.batched ? after : passes::unoptimised(after, {}), feed),
-                            expected, 1e-10))
+            expected = interpret(passes::unoptimised(graph, kGradients), inputs);
+          EXPECT_TRUE(
+              agree(interpret(after.batched ? after : passes::unoptimised(after, {}), inputs),
+                    expected, 1e-10))
               << "after " << pass;
         }));
   }
@@ -44,9 +45,9 @@ TEST(RandomPrograms, TheTextFormRoundTripsAfterEachPass) {
                            const std::string text = ir::print(after);
                            EXPECT_EQ(ir::print(ir::parse_graph(text)), text) << "after " << pass;
                          });
-    const runtime::Feed feed = random_feed(graph, seed);
-    EXPECT_TRUE(agree(interpret(ir::parse_graph(ir::print(optimised)), feed),
-                      interpret(optimised, feed), 0));
+    const runtime::Inputs inputs = random_inputs(graph, seed);
+    EXPECT_TRUE(agree(interpret(ir::parse_graph(ir::print(optimised)), inputs),
+                      interpret(optimised, inputs), 0));
   }
 }
 
@@ -57,20 +58,19 @@ TEST(RandomPrograms, ABatchIsTheSumOfItsExamples) {
     const ir::Graph graph = random_program(seed);
     // Draws are keyed on the example's place in the batch.
     if (std::ranges::any_of(graph.nodes, &ir::Node::is<ir::op::Random>)) continue;
-    const runtime::Feed feed = random_feed(graph, seed);
+    const runtime::Inputs inputs = random_inputs(graph, seed);
     double total = 0;
-    for (std::int64_t example = 0; example < feed.batch.size; ++example) {
-      runtime::Feed alone = feed;
-      alone.batch = {1, {{feed.batch.lengths[0][example]}, {feed.batch.lengths[1][example]}}};
+    for (std::int64_t example = 0; example < inputs.batch.size; ++example) {
+      runtime::Inputs alone = inputs;
+      alone.batch = {1, {{inputs.batch.lengths[0][example]}, {inputs.batch.lengths[1][example]}}};
       for (const ir::Node& node : graph.nodes) {
         if (!node.is<ir::op::Input>()) continue;
-        auto& [shape, values] = alone.arrays[node.name];
-        shape.erase(shape.begin());
-        values.erase(values.begin(), values.begin() + example * ir::element_count(shape));
+        alone.tensors[node.name] = inputs.tensors.at(node.name).at(example);
       }
-      total += interpret(graph, alone)["loss"].values[0];
+      total += interpret(graph, alone)["loss"].doubles()[0];
     }
-    EXPECT_NEAR(interpret(passes::unoptimised(graph, {}), feed)["loss"].values[0], total, 1e-9);
+    EXPECT_NEAR(interpret(passes::unoptimised(graph, {}), inputs)["loss"].doubles()[0], total,
+                1e-9);
     ++compared;
   }
   EXPECT_GT(compared, 10);
@@ -82,23 +82,27 @@ TEST(RandomPrograms, GradientsMatchFiniteDifferences) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_program(seed);
     const ir::Graph forward = passes::unoptimised(graph, {});
-    const runtime::Feed feed = random_feed(graph, seed);
+    const runtime::Inputs inputs = random_inputs(graph, seed);
     std::mt19937 random(seed);
-    for (const auto& [output, gradient] : interpret(passes::unoptimised(graph, kGradients), feed)) {
+    for (const auto& [output, gradient] :
+         interpret(passes::unoptimised(graph, kGradients), inputs)) {
       if (!output.starts_with("grad.")) continue;
       // The slope along one random direction in this array.
-      std::array<runtime::Feed, 2> nudged{feed, feed};
+      std::array<runtime::Inputs, 2> nudged{inputs, inputs};
+      for (runtime::Inputs& each : nudged)
+        each.tensors[output.substr(5)] =
+            clone(inputs.tensors.at(output.substr(5)), runtime::DType::F64);
       double slope = 0;
       double size = 0;
-      for (std::size_t i = 0; i < gradient.values.size(); ++i) {
+      for (std::size_t i = 0; i < gradient.doubles().size(); ++i) {
         const double direction = std::uniform_real_distribution<>(-1, 1)(random);
-        nudged[0].arrays[output.substr(5)].values[i] -= kStep * direction;
-        nudged[1].arrays[output.substr(5)].values[i] += kStep * direction;
-        slope += gradient.values[i] * direction;
-        size += std::abs(gradient.values[i] * direction);
+        nudged[0].tensors[output.substr(5)].doubles()[i] -= kStep * direction;
+        nudged[1].tensors[output.substr(5)].doubles()[i] += kStep * direction;
+        slope += gradient.doubles()[i] * direction;
+        size += std::abs(gradient.doubles()[i] * direction);
       }
-      const double rise = interpret(forward, nudged[1])["loss"].values[0] -
-                          interpret(forward, nudged[0])["loss"].values[0];
+      const double rise = interpret(forward, nudged[1])["loss"].doubles()[0] -
+                          interpret(forward, nudged[0])["loss"].doubles()[0];
       EXPECT_NEAR(slope, rise / (2 * kStep), 1e-5 * (1 + size)) << output;
     }
   }

@@ -13,18 +13,19 @@ double squares(const std::vector<double>& values) {
 
 }  // namespace
 
-testing::AssertionResult agree(const runtime::Arrays& actual, const runtime::Arrays& expected,
+testing::AssertionResult agree(const runtime::Tensors& actual, const runtime::Tensors& expected,
                                double tolerance) {
   double whole = 0;
-  for (const auto& [name, array] : expected) whole += squares(array.values);
+  for (const auto& [name, array] : expected) whole += squares(to_doubles(array));
   for (const auto& [name, array] : expected) {
     if (!actual.contains(name) || actual.at(name).shape != array.shape) {
       return testing::AssertionFailure() << name << " is missing, or has another shape";
     }
-    std::vector<double> errors = actual.at(name).values;
-    for (std::size_t i = 0; i < errors.size(); ++i) errors[i] -= array.values[i];
+    std::vector<double> errors = to_doubles(actual.at(name));
+    const std::vector<double> wanted = to_doubles(array);
+    for (std::size_t i = 0; i < errors.size(); ++i) errors[i] -= wanted[i];
     const double error = std::sqrt(squares(errors));
-    const double bound = tolerance * (std::sqrt(squares(array.values)) + 0.01 * std::sqrt(whole));
+    const double bound = tolerance * (std::sqrt(squares(wanted)) + 0.01 * std::sqrt(whole));
     if (!std::isfinite(error) || error > bound)
       return testing::AssertionFailure() << name << " is off by " << error << ", over " << bound;
   }

@@ -11,7 +11,7 @@
 namespace heed::test {
 
 // Each array of `expected` must be matched within tolerance x (its norm + 1% of the norm of all).
-testing::AssertionResult agree(const runtime::Arrays& actual, const runtime::Arrays& expected,
+testing::AssertionResult agree(const runtime::Tensors& actual, const runtime::Tensors& expected,
                                double tolerance);
 
 // The first `count` seeds, or as many as the environment variable HEED_SEEDS says, for a longer

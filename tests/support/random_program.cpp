@@ -39,7 +39,8 @@ class Generator {
       const Value weighted = b_.mul(x, b_.map(Cos, {b_.iota(type.shape[0])}));
       loss = b_.add(loss, b_.sum(b_.map(Sin, {weighted}), "i", "", type.rows));
     }
-    graph_.outputs = {{"loss", loss, true}, {"probe", pick().value}};
+    graph_.outputs = {{ir::Port::output("loss"), loss, true},
+                      {ir::Port::output("probe"), pick().value}};
     return graph_;
   }
 
@@ -274,39 +275,40 @@ class Generator {
 
 Graph random_program(std::uint32_t seed) { return Generator(seed).run(); }
 
-runtime::Feed random_feed(const Graph& graph, const runtime::BatchShape& batch,
-                          std::uint32_t seed) {
+runtime::Inputs random_inputs(const Graph& graph, const runtime::BatchShape& batch,
+                              std::uint32_t seed) {
   std::mt19937 random(seed);
-  runtime::Feed feed{batch, {}, seed};
+  runtime::Inputs inputs{batch, {}, seed};
   for (const Node& node : graph.nodes) {
     if (!node.is<op::Input, op::Parameter>()) continue;
     Type type = node.type;
     if (node.is<op::Input>() && !graph.batched) type.rows |= {kBatch};
-    runtime::Array array = runtime::zeros(graph, batch, type);
-    if (type.element == Element::F32) std::ranges::fill(array.values, NAN);
+    const runtime::Tensor array =
+        runtime::zeros(runtime::DType::F64, runtime::padded_shape(graph, batch, type));
+    if (type.element == Element::F32) std::ranges::fill(array.doubles(), NAN);
     runtime::for_each_point(
         graph, batch, type.rows, runtime::Point(graph.indices.size()),
         [&](const runtime::Point& point) {
-          std::generate_n(array.values.begin() + runtime::array_offset(array.shape, type, point),
+          std::generate_n(array.doubles().begin() + runtime::array_offset(array.shape, type, point),
                           element_count(type.shape), [&]() -> double {
                             return type.element == Element::I32
                                        ? static_cast<float>(random() % kSmallestTable)
                                        : std::uniform_real_distribution<float>(-1, 1)(random);
                           });
         });
-    feed.arrays[node.is<op::Input>() ? node.as<op::Input>()->name
-                                     : node.as<op::Parameter>()->name] = array;
+    inputs.tensors[node.is<op::Input>() ? node.as<op::Input>()->name
+                                        : node.as<op::Parameter>()->name] = array;
   }
-  return feed;
+  return inputs;
 }
 
-runtime::Feed random_feed(const Graph& graph, std::uint32_t seed) {
+runtime::Inputs random_inputs(const Graph& graph, std::uint32_t seed) {
   std::mt19937 random(seed);
   runtime::BatchShape batch{1 + static_cast<std::int64_t>(random() % 4)};
   for (std::size_t length = 0; length < graph.lengths.size(); ++length) {
     std::ranges::generate(batch.lengths.emplace_back(batch.size), [&] { return 1 + random() % 4; });
   }
-  return random_feed(graph, batch, seed);
+  return random_inputs(graph, batch, seed);
 }
 
 }  // namespace heed::test

@@ -14,10 +14,10 @@ ir::Graph random_program(std::uint32_t seed);
 
 // Values for the graph's inputs and parameters. Ids are below kSmallestTable, and the padding of
 // float inputs is NaN.
-runtime::Feed random_feed(const ir::Graph& graph, const runtime::BatchShape& batch,
-                          std::uint32_t seed);
+runtime::Inputs random_inputs(const ir::Graph& graph, const runtime::BatchShape& batch,
+                              std::uint32_t seed);
 // The same, for a small batch of unequal lengths.
-runtime::Feed random_feed(const ir::Graph& graph, std::uint32_t seed);
+runtime::Inputs random_inputs(const ir::Graph& graph, std::uint32_t seed);
 
 inline constexpr std::int64_t kSmallestTable = 3;
 

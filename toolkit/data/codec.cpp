@@ -10,7 +10,7 @@
 
 #include "toolkit/data/text/unicode.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 Field describe(const frontend::Input& input, const frontend::Interface& interface) {
@@ -127,11 +127,11 @@ std::vector<Example> Codec::windows(Example example) const {
   return parts;
 }
 
-std::optional<std::size_t> Codec::target() const {
+std::optional<std::size_t> target_field(const Fields& fields) {
   return find_field(fields, [](const Field& field) { return field.target; });
 }
 
-std::optional<std::size_t> Codec::source() const {
+std::optional<std::size_t> source_field(const Fields& fields) {
   return find_field(fields, [](const Field& field) {
     return !field.target && field.length && !field.vocabulary.empty();
   });
@@ -142,4 +142,4 @@ std::int64_t Codec::target_tokens(const Example& example) const {
   return field ? std::ssize(example[*field]) : 1;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

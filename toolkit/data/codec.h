@@ -13,7 +13,7 @@
 #include "toolkit/data/text/record.h"
 #include "toolkit/data/text/tokeniser.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // One input of the model, and so one file or column of its corpus.
 struct Field {
@@ -34,12 +34,22 @@ using Fields = std::vector<Field>;
 // Throws UserError if the inputs cannot be written as lines of text.
 Fields text_fields(const frontend::Interface& interface);
 
+// The position of the target among the fields.
+std::optional<std::size_t> target_field(const Fields& fields);
+// The first field that is a sequence of tokens and not the target.
+std::optional<std::size_t> source_field(const Fields& fields);
 std::vector<text::Input> text_inputs(const Fields& fields);
 
 // For each field its ids, end mark included, or the bits of its floats.
 using Example = std::vector<text::Ids>;
 
 using Tokenisers = std::map<std::string, text::Tokeniser>;  // By vocabulary.
+
+// Of the training targets. They bound an output's length unless the user does.
+struct TargetLengths {
+  std::int64_t longest = 0;
+  double per_source_token = 0;
+};
 
 struct Encoded {
   Example example;
@@ -68,12 +78,10 @@ struct Codec {
   const text::Tokeniser& tokeniser(const Field& field) const {
     return tokenisers.at(field.vocabulary);
   }
-  // The position of the target among the fields.
-  std::optional<std::size_t> target() const;
-  // The first field that is a sequence of tokens and not the target.
-  std::optional<std::size_t> source() const;
+  std::optional<std::size_t> target() const { return target_field(fields); }
+  std::optional<std::size_t> source() const { return source_field(fields); }
   // What the loss is divided by: the target's tokens, or 1 if there is no target.
   std::int64_t target_tokens(const Example& example) const;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

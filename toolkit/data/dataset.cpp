@@ -1,13 +1,11 @@
-// Packs examples, groups them by length, and copies batches into a program's inputs.
+// Packs examples, groups them by length, and pads them into batches.
 #include "toolkit/data/dataset.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 #include <numeric>
 #include <utility>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 void Dataset::add(const Example& example) {
   for (const text::Ids& field : example) longest_ = std::max(longest_, std::ssize(field));
@@ -36,7 +34,7 @@ std::vector<Example> Dataset::gather(const Indices& examples) const {
 }
 
 std::vector<Dataset::Indices> plan_batches(const Dataset& data, const Fields& fields,
-                                           BatchSize size, Random* random) {
+                                           BatchSize size, runtime::Random* random) {
   // By the target's length, which costs most, and then by the longest other field's.
   using Key = std::pair<std::int32_t, std::int32_t>;
   std::vector<Key> keys(data.size());
@@ -68,8 +66,10 @@ std::vector<Dataset::Indices> plan_batches(const Dataset& data, const Fields& fi
   return batches;
 }
 
-BatchShape batch_shape(const Fields& fields, std::span<const Example> examples) {
-  BatchShape shape{std::ssize(examples)};
+namespace {
+
+runtime::BatchShape batch_shape(const Fields& fields, std::span<const Example> examples) {
+  runtime::BatchShape shape{std::ssize(examples)};
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (!fields[i].length) continue;
     const std::size_t length = *fields[i].length;
@@ -84,39 +84,24 @@ BatchShape batch_shape(const Fields& fields, std::span<const Example> examples) 
   return shape;
 }
 
-void write_inputs(Executable& executable, const Fields& fields, std::span<const Example> examples) {
-  for (std::size_t i = 0; i < fields.size(); ++i) {
-    if (!executable.has(Side::Input, fields[i].name)) continue;
-    const View view = executable.view(Side::Input, fields[i].name);
-    const std::int64_t width = fields[i].width();
-    for (std::int64_t b = 0; b < std::ssize(examples); ++b) {
-      const text::Ids& ids = examples[b][i];
-      for (std::int64_t position = 0; position * width < std::ssize(ids); ++position) {
-        void* row = fields[i].length ? view.at<void>({b, position}) : view.at<void>({b});
-        std::memcpy(row, &ids[position * width], width * sizeof(text::Id));
-      }
-    }
-  }
-}
+}  // namespace
 
-void load_batch(Executable& executable, const Fields& fields, std::span<const Example> examples) {
-  executable.resize(batch_shape(fields, examples));
-  write_inputs(executable, fields, examples);
-}
-
-Feed to_feed(const Fields& fields, const Example& example) {
-  Feed feed{batch_shape(fields, std::span(&example, 1))};
+runtime::Inputs pad(const Fields& fields, std::span<const Example> examples) {
+  runtime::Inputs inputs{batch_shape(fields, examples)};
   for (std::size_t i = 0; i < fields.size(); ++i) {
     const Field& field = fields[i];
-    Array& array = feed.arrays[field.name];
-    array.shape = field.shape;
-    if (field.length) array.shape.insert(array.shape.begin(), feed.batch.longest(*field.length));
-    array.shape.insert(array.shape.begin(), 1);
-    for (const text::Id id : example[i]) {
-      array.values.push_back(field.vocabulary.empty() ? double{std::bit_cast<float>(id)} : id);
+    ir::Shape shape{inputs.batch.size};
+    if (field.length) shape.push_back(inputs.batch.longest(*field.length));
+    shape.insert(shape.end(), field.shape.begin(), field.shape.end());
+    const runtime::Tensor& tensor = inputs.tensors[field.name] =
+        runtime::zeros(field.vocabulary.empty() ? runtime::DType::F32 : runtime::DType::I32, shape);
+    auto* row = reinterpret_cast<text::Id*>(tensor.data);
+    for (const Example& example : examples) {
+      std::ranges::copy(example[i], row);
+      row += tensor.size() / inputs.batch.size;
     }
   }
-  return feed;
+  return inputs;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

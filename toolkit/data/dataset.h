@@ -6,11 +6,11 @@
 #include <span>
 #include <vector>
 
-#include "runtime/executable.h"
+#include "runtime/inputs.h"
 #include "runtime/random.h"
 #include "toolkit/data/codec.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 class Dataset {
  public:
@@ -43,14 +43,10 @@ inline constexpr std::int64_t kMostTokensAtOnce = 16384;
 
 // Groups examples of similar length. With `random`, equals and the batches are in shuffled order.
 std::vector<Dataset::Indices> plan_batches(const Dataset& data, const Fields& fields,
-                                           BatchSize size, Random* random = nullptr);
+                                           BatchSize size, runtime::Random* random = nullptr);
 
-// A field without ids is left out; another must then give its length.
-BatchShape batch_shape(const Fields& fields, std::span<const Example> examples);
-void write_inputs(Executable& executable, const Fields& fields, std::span<const Example> examples);
-// Resizes, then writes the inputs.
-void load_batch(Executable& executable, const Fields& fields, std::span<const Example> examples);
-// The same inputs, for the interpreter.
-Feed to_feed(const Fields& fields, const Example& example);
+// The examples as a model's inputs, padded with zeros. A field without ids is all padding; another
+// must then give its length, or that is 1.
+runtime::Inputs pad(const Fields& fields, std::span<const Example> examples);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -10,7 +10,7 @@
 
 #include "toolkit/data/text/unicode.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 constexpr std::array<std::int64_t, 7> kBandEnds{5, 10, 15, 20, 30, 50, 100};
@@ -125,14 +125,6 @@ std::vector<Query> queries_of(std::span<const text::Record> records, const Codec
   return queries;
 }
 
-Evaluation evaluate(std::span<const text::Record> records, const Codec& codec, Scorer& scorer,
-                    Predictor* predictor, BatchSize size, text::BleuTokens bleu_tokens) {
-  return summarise(
-      records, codec, score_records(records, codec, scorer, size),
-      predictor != nullptr ? predictor->answer(queries_of(records, codec)) : std::vector<Answer>{},
-      bleu_tokens);
-}
-
 Evaluation summarise(std::span<const text::Record> records, const Codec& codec,
                      std::span<const PairScore> scores, std::span<const Answer> answers,
                      std::optional<text::BleuTokens> bleu_tokens) {
@@ -163,4 +155,4 @@ Evaluation summarise(std::span<const text::Record> records, const Codec& codec,
   return result;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

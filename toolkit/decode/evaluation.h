@@ -10,10 +10,11 @@
 
 #include "toolkit/data/text/records.h"
 #include "toolkit/decode/metrics.h"
-#include "toolkit/decode/predictor.h"
 #include "toolkit/decode/scorer.h"
+#include "toolkit/decode/translator.h"
+#include "toolkit/runs/run_directory.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 struct Quality {
   std::int64_t lines = 0;
@@ -69,8 +70,4 @@ Evaluation summarise(std::span<const text::Record> records, const Codec& codec,
                      std::span<const PairScore> scores, std::span<const Answer> answers,
                      std::optional<text::BleuTokens> bleu_tokens);
 
-// Without a predictor, there is perplexity alone.
-Evaluation evaluate(std::span<const text::Record> records, const Codec& codec, Scorer& scorer,
-                    Predictor* predictor, BatchSize size, text::BleuTokens bleu_tokens);
-
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -2,68 +2,58 @@
 #include "toolkit/decode/scorer.h"
 
 #include <fmt/core.h>
+#include "toolkit/decode/in_parts.h"
 
-#include <algorithm>
-
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 ir::Graph scoring_graph(const frontend::Model& model) {
   ir::Graph graph = model.graph(frontend::Mode::Score);
-  const char* wanted = model.interface().task == frontend::Task::Loss ? "loss" : "cross_entropy";
-  const auto output = std::ranges::find(graph.outputs, wanted, &ir::Output::name);
-  require(output != graph.outputs.end(), "a scoring graph has a loss");
-  graph.outputs = {{"loss", output->value}};
+  const bool is_loss = model.interface().task == frontend::Task::Loss;
+  const ir::Value loss =
+      graph.find_output(is_loss ? ir::Port::loss() : ir::Port::cross_entropy())->value;
+  graph.outputs = {{ir::Port::loss(), loss}};
   return graph;
 }
 
 }  // namespace
 
-Scorer::Scorer(const Run& run, const Weights& weights, Engine& engine)
-    : codec_(run.codec), executable_(engine.build(scoring_graph(run.model))) {
-  weights.bind(executable_);
-  refresh();
-}
-
-// An example that is too long for the memory, or for one of the model's tables, costs its
-// neighbours nothing.
-void Scorer::score(const Dataset& data, const Dataset::Indices& indices, const Poll& poll,
-                   std::vector<PairScore>& scores) {
-  if (poll) poll();
-  const std::vector<Example> batch = data.gather(indices);
-  const BatchShape shape = batch_shape(codec_.fields, batch);
-  const bool large = std::ranges::any_of(shape.lengths, [&](const auto& lengths) {
-    return shape.size > 1 && shape.size * std::ranges::max(lengths) > kMostTokensAtOnce;
-  });
-  std::string fault;
-  try {
-    if (!large) {
-      load_batch(executable_, codec_.fields, batch);
-      executable_.run();
-      const View losses = executable_.view(Side::Output, "loss");
-      for (std::int64_t b = 0; b < shape.size; ++b)
-        scores[indices[b]].score = {*losses.at<float>({b}), codec_.target_tokens(batch[b])};
-      return;
-    }
-  } catch (const TooLarge& error) {
-    fault = fmt::format("too many tokens ({})", error.what());
-  } catch (const OutsideTable& error) {
-    fault = fmt::format("too much for the model ({})", error.what());
-  }
-  if (shape.size == 1) {
-    scores[indices[0]].fault = fault;
-    return;
-  }
-  const auto middle = indices.begin() + shape.size / 2;
-  score(data, {indices.begin(), middle}, poll, scores);
-  score(data, {middle, indices.end()}, poll, scores);
-}
+Scorer::Scorer(const frontend::Model& model, std::shared_ptr<runtime::WeightStore> weights,
+               driver::Engine& engine)
+    : fields_(text_fields(model.interface())),
+      weights_(std::move(weights)),
+      threads_(engine.options().threads),
+      program_(engine.build(scoring_graph(model))) {}
 
 std::vector<PairScore> Scorer::score(const Dataset& data, BatchSize size, const Poll& poll) {
+  runtime::Pool<Worker>::Loan worker(workers_, *this);
+  runtime::Executable& executable = worker->executable;
+  executable.prepare();
+  const runtime::PortHandle loss = executable.port(ir::Port::loss());
+  const std::optional<std::size_t> target = target_field(fields_);
   std::vector<PairScore> scores(data.size());
-  for (const Dataset::Indices& indices : plan_batches(data, codec_.fields, size))
-    score(data, indices, poll, scores);
+
+  const auto length = [&](std::uint32_t example) {
+    std::int64_t longest = 0;
+    for (std::size_t i = 0; i < fields_.size(); ++i)
+      longest = std::max(longest, data.ids(example, i) / fields_[i].width());
+    return longest;
+  };
+  const auto compute = [&](std::span<const std::uint32_t> examples) {
+    if (poll) poll();
+    executable.load(pad(fields_, data.gather({examples.begin(), examples.end()})));
+    executable.run();
+    const runtime::View losses = executable.view(loss);
+    for (std::int64_t b = 0; const std::uint32_t example : examples)
+      scores[example].score = {*losses.at<float>({b++}), target ? data.ids(example, *target) : 1};
+  };
+  const auto fail = [&](std::uint32_t example, const UserError& error, bool too_large) {
+    scores[example].fault = fmt::format(
+        "{} ({})", too_large ? "too many tokens" : "too much for the model", error.what());
+  };
+  for (const Dataset::Indices& batch : plan_batches(data, fields_, size))
+    in_parts(std::span(batch), length, compute, fail);
   return scores;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -1,16 +1,11 @@
 // The loss that a model gives to examples whose targets are known, without dropout.
 #pragma once
 
-#include <cstdint>
-#include <utility>
-#include <vector>
-
 #include "driver/engine.h"
 #include "toolkit/data/dataset.h"
-#include "toolkit/decode/predictor.h"
-#include "toolkit/runs/run_directory.h"
+#include "toolkit/decode/generator.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 struct Score {
   double loss = 0;  // The negative log-probability; for a model that is a loss alone, that loss.
@@ -29,27 +24,29 @@ struct PairScore {
   std::string fault;  // Why there is no score; or empty.
 };
 
+// Any number of threads may call it, as they may a Generator.
 class Scorer {
  public:
-  Scorer(const Run& run, const Weights& weights, Engine& engine);
+  // It compiles at once. The engine need not outlive it.
+  Scorer(const frontend::Model& model, std::shared_ptr<runtime::WeightStore> weights,
+         driver::Engine& engine);
 
-  // See Executable::fork.
-  Scorer fork(ThreadPool& pool) const { return {codec_, executable_.fork(pool)}; }
-
-  // Call this when the weights have changed.
-  void refresh() { executable_.prepare(); }
   // For each example, in order.
   std::vector<PairScore> score(const Dataset& data, BatchSize size, const Poll& poll = {});
 
  private:
-  Scorer(const Codec& codec, Executable executable)
-      : codec_(codec), executable_(std::move(executable)) {}
+  struct Worker {
+    explicit Worker(const Scorer& scorer)
+        : pool(scorer.threads_), executable(scorer.program_, pool, scorer.weights_) {}
+    runtime::ThreadPool pool;
+    runtime::Executable executable;
+  };
 
-  void score(const Dataset& data, const Dataset::Indices& indices, const Poll& poll,
-             std::vector<PairScore>& scores);
-
-  const Codec& codec_;
-  Executable executable_;
+  Fields fields_;
+  std::shared_ptr<runtime::WeightStore> weights_;
+  int threads_;
+  runtime::Program program_;
+  runtime::Pool<Worker> workers_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

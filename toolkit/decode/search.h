@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "driver/decoding_ports.h"
 #include "toolkit/data/text/tokeniser.h"
 
 namespace heed::search {
@@ -43,7 +44,7 @@ struct Hypothesis {
   bool cut = false;  // It reached max_length, where the model would have gone on.
 };
 
-inline constexpr std::int64_t kTokensPerPeak = 64;
+using driver::kTokensPerPeak;
 
 // Of a row's next token.
 struct Distribution {

@@ -1,58 +1,71 @@
-// A trained model, or an ensemble of them, ready for use: what every interface loads from a run.
+// The text above a Generator: lines become prompts, and ids become lines again. It needs no
+// compiler, so an exported model has one too.
 #pragma once
 
-#include <mutex>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
+#include "toolkit/decode/generator.h"
 
-#include "toolkit/decode/answerer.h"
-#include "toolkit/decode/evaluation.h"
+namespace heed::toolkit {
 
-namespace heed::runtime {
-
-// Any number of threads may call it, and their calls run at the same time, each on `threads`
-// threads. A program is compiled when it is first needed; only the watched values, and
-// `replace_unknown`, call for another. A call that throws leaves it usable.
-class Translator {
- public:
-  // Throws UserError. Profiling is for one caller at a time.
-  Translator(const std::vector<std::string>& folders, const CompileOptions& options,
-             bool profile = false);
-  Translator(std::vector<Trained> models, const CompileOptions& options, bool profile = false);
-
-  // The first of an ensemble is the one that is watched, and that scores.
-  const std::vector<Trained>& models() const { return models_; }
-  const Run& run() const { return models_[0].run; }
-  std::vector<KernelProfile> profile() const { return engine_.profile(); }
-
-  // See Answerer. With no lines, it compiles and checks the options.
-  Translation translate(std::span<const std::string> lines, const TranslateOptions& options = {}) {
-    return answerer_.translate(lines, options);
-  }
-  // Records come from text::parse_record or read_test_set. With none, it only compiles.
-  std::vector<PairScore> score(std::span<const text::Record> records, BatchSize size = {},
-                               const Poll& poll = {});
-  Evaluation evaluate(std::span<const text::Record> records, const PredictOptions& options,
-                      std::optional<text::BleuTokens> bleu_tokens, const Poll& poll = {});
-
- private:
-  struct ScoringWorker {
-    explicit ScoringWorker(int threads) : pool(threads) {}
-    ThreadPool pool;
-    std::optional<Scorer> scorer;
-  };
-
-  Network build(std::size_t model, const Watching& watching);
-
-  std::vector<Trained> models_;
-  int threads_;
-  Engine engine_;  // It compiles; callers run on teams of their own.
-  Answerer answerer_;
-  std::mutex building_scorer_;
-  std::optional<Scorer> scorer_;  // Only its forks run.
-  Pool<ScoringWorker> scoring_workers_;
+struct Query {
+  std::vector<std::string> texts;  // For each field; the target's is a forced prefix.
+  std::uint64_t key = 0;           // Decides its samples.
+  std::string fault;               // Why it is not to be answered; or empty.
 };
 
-}  // namespace heed::runtime
+struct Prediction : Candidate {
+  std::string text;
+  std::vector<std::string> tokens;
+};
+
+struct Answer {
+  std::vector<Prediction> predictions;  // The best first. At least one, which may be empty.
+  std::vector<std::string> source_tokens;
+  std::string warning;
+  bool computed = false;  // False for an empty or unusable line.
+  bool cut = false;       // The best prediction reached a limit before it ended.
+
+  bool unanswered() const { return !computed && !warning.empty(); }
+};
+
+struct TranslateOptions {
+  PredictOptions predict;
+  std::string prefix;                 // Every output starts with it.
+  std::vector<std::string> prefixes;  // Or one for each line.
+  std::vector<std::string> watched;
+  bool watch_all = false;       // All that can be watched in prediction, in place of `watched`.
+  std::int64_t first_line = 1;  // A line's number decides its samples.
+  Poll poll;
+};
+
+// One of each for each line.
+struct Translation {
+  std::vector<Query> queries;
+  std::vector<Answer> answers;
+};
+
+// Any number of threads may call it, as they may a Generator.
+class Translator {
+ public:
+  // Each model has a codec, which must outlive this. Throws UserError if several do not agree on
+  // their task, their inputs and their output vocabulary.
+  Translator(std::vector<const Codec*> codecs, std::vector<Generator::Model> models, int threads);
+
+  // Takes any bytes, and reads them as the command line reads stdin. A model with no input but its
+  // target takes a line as a prefix. Throws UserError if the options do not suit the model, even
+  // with no lines.
+  Translation translate(std::span<const std::string> lines, const TranslateOptions& options = {});
+  // In order. The options' prefixes and first line play no part.
+  std::vector<Answer> answer(std::span<const Query> queries, const TranslateOptions& options = {});
+
+ private:
+  const Codec& codec() const { return *codecs_[0]; }
+  Query parse(const std::string& line, const std::string& prefix, std::uint64_t key) const;
+  std::optional<Prompt> encode(const Query& query, Answer& answer) const;
+  Prediction decode(Candidate candidate, const Query& query, const Prompt& prompt,
+                    const Answer& answer) const;
+
+  std::vector<const Codec*> codecs_;
+  Generator generator_;
+};
+
+}  // namespace heed::toolkit

@@ -1,18 +1,18 @@
 // The flags of decoding.
-#include "toolkit/decode/predictor.h"
+#include "toolkit/decode/translator.h"
 #include "toolkit/flags/tables.h"
 
 namespace heed::flags {
 
-void batch_flag(Flags& f, runtime::PredictOptions& p) {
+void batch_flag(Flags& f, toolkit::PredictOptions& p) {
   f.number("--batch", p.batch, 1, 1e5, "Lines to compute together");
 }
 
-void n_best_flag(Flags& f, runtime::PredictOptions& p) {
+void n_best_flag(Flags& f, toolkit::PredictOptions& p) {
   f.number("--n-best", p.search.n_best, 1, 1e4, "Answers for each line, with their scores");
 }
 
-void beam_flags(Flags& f, runtime::PredictOptions& p) {
+void beam_flags(Flags& f, toolkit::PredictOptions& p) {
   f.heading("Search");
   f.number("--beam", p.search.beam, 1, 1e4, "The beam's width; 1 is greedy");
   f.number("--length-penalty", p.search.length_penalty, 0, 10,
@@ -25,7 +25,7 @@ void beam_flags(Flags& f, runtime::PredictOptions& p) {
   f.flag("--replace-unknown", p.replace_unknown, "For <unk>, copy the most attended source token");
 }
 
-void sampling_flags(Flags& f, runtime::PredictOptions& p) {
+void sampling_flags(Flags& f, toolkit::PredictOptions& p) {
   search::Options& s = p.search;
   f.heading("Sampling");
   f.flag("--sample", s.sample, "Draw outputs at random; the next three imply it")

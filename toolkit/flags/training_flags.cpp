@@ -6,7 +6,7 @@
 namespace heed::flags {
 namespace {
 
-runtime::Ramp parse_ramp(const std::string& text) {
+toolkit::Ramp parse_ramp(const std::string& text) {
   const auto [name, course] = parse_assignment("--ramp", text);
   const Strings parts = text::split(course, ':');
   if (parts.size() != 3)
@@ -23,7 +23,7 @@ void yes_or_no(Flags& f, const char* name, std::optional<bool>& target, const ch
       .value = "yes|no";
 }
 
-void corpus_flags(Flags& f, runtime::CorpusOptions& corpus) {
+void corpus_flags(Flags& f, toolkit::CorpusOptions& corpus) {
   using text::Unit;
   f.heading("Text");
   f.files("--train", corpus.train.paths, "A file for each input, or one with columns (required)");
@@ -52,34 +52,33 @@ void corpus_flags(Flags& f, runtime::CorpusOptions& corpus) {
                  "Whether labels that differ only in case are one");
 }
 
-void optimiser_flags(Flags& f, runtime::TrainOptions& t) {
+void optimiser_flags(Flags& f, toolkit::TrainOptions& t) {
   f.heading("Optimiser");
   f.number("--batch", t.batch.examples, 1, 1e6, "Examples in a batch");
   f.number("--batch-tokens", t.batch.tokens, 1, 1e8,
            "Size batches by the tokens of their longer side")
       .excludes("--batch");
-  f.number("--accumulate", t.accumulate, 1, 1e6, "Batches in a step");
+
   update_flags(f, t);
   f.number("--plateau-factor", t.schedule.plateau_factor, kTiny, 1,
            "Multiplies the rate on a plateau");
   f.number("--plateau-patience", t.schedule.plateau_patience, 1, kMany,
            "Validations without progress that make a plateau");
-  f.number("--average", t.average, 0, kAlmostOne,
-           "Validate and save a moving average with this decay");
+
   f.add(
       Flag::Kind::Each, "--ramp", "NAME=FROM:TO:EPOCHS",
       [&t](const std::string& text) { t.ramps.push_back(parse_ramp(text)); },
       "Move a const linearly, once an epoch");
 }
 
-void course_flags(Flags& f, runtime::TrainOptions& t) {
-  using runtime::Metric;
+void course_flags(Flags& f, toolkit::TrainOptions& t) {
+  using toolkit::Metric;
   f.heading("Stopping");
   f.number("--epochs", t.epochs, 1, 1e6, "Stop after so many epochs");
   f.number("--steps", t.steps, 1, kMany, "Stop after so many steps");
   f.number("--patience", t.patience, 0, kMany,
            "Stop after so many validations without progress [3, if there is no other limit]");
-  f.choice<Metric>("--metric", t.metric, choices_of<Metric>(runtime::kMetricNames),
+  f.choice<Metric>("--metric", t.metric, choices_of<Metric>(toolkit::kMetricNames),
                    "What measures progress, and chooses the saved model [perplexity]");
   bleu_flag(f, t.bleu_tokens);
   f.number("--valid-every", t.valid_every, 1, kMany, "Steps between validations [an epoch]");
@@ -95,7 +94,6 @@ void course_flags(Flags& f, runtime::TrainOptions& t) {
       .needs("--init");
   f.assignments("--rename", "OLD=NEW", t.init.renames, "Replace text in the saved tensors' names")
       .needs("--init");
-  f.list("--freeze", "PATTERN,...", t.freeze, "Do not train these parameters or layers");
 }
 
 }  // namespace
@@ -126,11 +124,15 @@ void bleu_flag(Flags& f, std::optional<text::BleuTokens>& target) {
                              "BLEU's tokeniser, as in sacreBLEU [from the references' script]");
 }
 
-void update_flags(Flags& f, runtime::TrainOptions& t) {
-  using Kind = runtime::OptimiserOptions::Kind;
-  using Shape = runtime::Schedule::Kind;
+void update_flags(Flags& f, toolkit::TrainOptions& t) {
+  f.number("--accumulate", t.accumulate, 1, 1e6, "Batches in a step");
+  f.number("--average", t.average, 0, kAlmostOne,
+           "Validate and save a moving average with this decay");
+  f.list("--freeze", "PATTERN,...", t.freeze, "Do not train these parameters or layers");
+  using Kind = toolkit::OptimiserOptions::Kind;
+  using Shape = toolkit::Schedule::Kind;
   f.choice<Kind>("--optimiser,--optimizer", t.optimiser.kind,
-                 choices_of<Kind>(runtime::OptimiserOptions::kNames), "The update rule [adam]");
+                 choices_of<Kind>(toolkit::OptimiserOptions::kNames), "The update rule [adam]");
   f.number("--lr", t.schedule.peak, 0, kMany, "The learning rate, at its peak");
   f.number("--clip", t.optimiser.clip, 0, kMany,
            "The greatest norm of the gradient; 0 for no limit");
@@ -140,12 +142,12 @@ void update_flags(Flags& f, runtime::TrainOptions& t) {
   f.number("--momentum", t.optimiser.momentum, 0, kAlmostOne, "SGD's momentum");
   f.number("--weight-decay", t.optimiser.weight_decay, 0, kMany,
            "Weight decay [0.01 for adamw, otherwise 0]");
-  f.choice<Shape>("--schedule", t.schedule.kind, choices_of<Shape>(runtime::Schedule::kNames),
+  f.choice<Shape>("--schedule", t.schedule.kind, choices_of<Shape>(toolkit::Schedule::kNames),
                   "The rate after the warm-up [constant]");
   f.number("--warmup", t.schedule.warmup, 0, kMany, "Steps over which the rate rises to --lr");
 }
 
-void training_flags(Flags& f, runtime::TrainOptions& t) {
+void training_flags(Flags& f, toolkit::TrainOptions& t) {
   f.text("--out", "DIR", t.out, "The folder for the model and its checkpoint (required)");
   f.add(
       Flag::Kind::One, "--config", "FILE", [](const std::string&) {},

@@ -7,11 +7,12 @@
 #include <fstream>
 
 #include "backend/backend.h"
-#include "driver/weights.h"
+#include "driver/parameters.h"
 #include "ir/placement.h"
+#include "runtime/memory.h"
 #include "runtime/random.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using namespace ir;
@@ -26,33 +27,34 @@ double resident_bytes() {
   return resident * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
-void fill_ids(Executable& program, const Graph& graph, const BatchShape& shape,
+void fill_ids(runtime::Executable& program, const Graph& graph, const runtime::BatchShape& shape,
               const frontend::Interface& interface) {
-  Random random("explain", {0});
+  runtime::Random random("explain", {0});
   for (const frontend::Input& input : interface.inputs) {
     const auto node = std::ranges::find(graph.nodes, Op(op::Input{input.name}), &Node::op);
     if (input.vocabulary.empty() || node == graph.nodes.end()) continue;
-    const View view = program.view(Side::Input, input.name);
-    const std::vector<IndexId> order = array_order(node->type.rows);
-    for_each_point(
-        graph, shape, node->type.rows, Point(graph.indices.size()), [&](const Point& at) {
-          std::byte* row = view.data;
-          for (std::size_t i = 0; i < order.size(); ++i) row += at[order[i]] * view.strides[i];
-          *reinterpret_cast<std::int32_t*>(row) =
-              static_cast<std::int32_t>(random.below(interface.axes.at(input.vocabulary)));
-        });
+    const runtime::View view = program.view(program.port(Port::input(input.name)));
+    const std::vector<IndexId> order = runtime::array_order(node->type.rows);
+    runtime::for_each_point(graph, shape, node->type.rows, runtime::Point(graph.indices.size()),
+                            [&](const runtime::Point& at) {
+                              std::byte* row = view.data;
+                              for (std::size_t i = 0; i < order.size(); ++i)
+                                row += at[order[i]] * view.strides[i];
+                              *reinterpret_cast<std::int32_t*>(row) = static_cast<std::int32_t>(
+                                  random.below(interface.axes.at(input.vocabulary)));
+                            });
   }
 }
 
 }  // namespace
 
-BatchShape Workload::shape(const Graph& graph) const {
+runtime::BatchShape Workload::shape(const Graph& graph) const {
   for (const auto& [name, size] : lengths) {
     if (std::ranges::count(graph.lengths, name) == 0)
       throw UserError(fmt::format("there is no length `{}`; the model has {}", name,
                                   fmt::join(graph.lengths, ", ")));
   }
-  BatchShape shape{batch};
+  runtime::BatchShape shape{batch};
   for (const std::string& name : graph.lengths) {
     const bool is_beam = graph.stepped && &name == &graph.lengths.back();
     shape.lengths.emplace_back(batch, lengths.contains(name) ? lengths.at(name)
@@ -77,9 +79,9 @@ Costs planned_costs(const Plan& plan, const frontend::Interface& interface,
       costs.tokens *= static_cast<double>(costs.shape.longest(input.lengths[0]));
   }
   for (const Kernel& kernel : plan.kernels) {
-    const double operations = kernel_work(plan, kernel, costs.shape).operations;
+    const double operations = runtime::kernel_work(plan, kernel, costs.shape).operations;
     costs.operations += operations;
-    cost_at(costs, kernel_location(plan, kernel)).operations += operations;
+    cost_at(costs, runtime::kernel_location(plan, kernel)).operations += operations;
   }
 
   std::vector<std::int64_t> extents{workload.batch};
@@ -104,23 +106,26 @@ Costs planned_costs(const Plan& plan, const frontend::Interface& interface,
   return costs;
 }
 
-void measure(const Plan& plan, const frontend::Interface& interface, Engine& engine, Costs& costs) {
+void measure(const Plan& plan, const frontend::Interface& interface, driver::Engine& engine,
+             Costs& costs) {
   const Graph& graph = plan.graph;
   const auto compiled =
-      backend::compile(plan, find_target(engine.options()), engine.options().cache);
+      backend::compile(plan, driver::find_target(engine.options()), engine.options().cache);
   const double before = resident_bytes();
-  Executable program(compiled, engine.pool());
-  Weights weights(interface.parameters);
-  weights.initialise(1);
-  weights.bind(program);
-  std::vector<Memory> results;
+  runtime::Program timed(compiled);
+  runtime::Profile& profile = *(timed.profile = runtime::make_profile(plan));
+  const auto weights =
+      std::make_shared<runtime::WeightStore>(driver::initial_values(interface.parameters, 1));
+  runtime::Executable program(timed, engine.pool(), weights);
+  std::vector<runtime::Memory> results;
   for (const Output& output : graph.outputs) {
     const Buffer& buffer = plan.buffers.at(output.value);
     if (buffer.space == Space::External)
-      program.bind(Side::Output, output.name, results.emplace_back(buffer.row_bytes).data());
+      program.bind(program.port(output.port), {results.emplace_back(buffer.row_bytes).data()});
   }
   const auto run = [&] {
-    program.prepare();
+    // As after a step of training, the weights are packed again.
+    weights->replace(runtime::Tensors(weights->parameters()));
     program.resize(costs.shape);
     fill_ids(program, graph, costs.shape, interface);
     program.run();
@@ -131,12 +136,12 @@ void measure(const Plan& plan, const frontend::Interface& interface, Engine& eng
   // The first run pays for the pages, so the second is timed.
   run();
   costs.resident_bytes = resident_bytes() - before;
-  const auto profile = program.start_profile();
+  profile = *runtime::make_profile(plan);
   run();
   for (std::size_t i = 0; i < plan.kernels.size(); ++i) {
-    costs.seconds += (*profile)[i].seconds;
-    cost_at(costs, kernel_location(plan, plan.kernels[i])).seconds += (*profile)[i].seconds;
+    costs.seconds += profile[i].seconds;
+    cost_at(costs, runtime::kernel_location(plan, plan.kernels[i])).seconds += profile[i].seconds;
   }
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -6,7 +6,7 @@
 #include "driver/engine.h"
 #include "toolkit/inspect/stages.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 struct Workload {
   std::int64_t batch = 64;
@@ -15,7 +15,7 @@ struct Workload {
   std::map<std::string, std::int64_t> lengths;
 
   // Throws UserError for a length that the graph lacks.
-  BatchShape shape(const ir::Graph& graph) const;
+  runtime::BatchShape shape(const ir::Graph& graph) const;
 };
 
 struct LineCost {
@@ -25,7 +25,7 @@ struct LineCost {
 };
 
 struct Costs {
-  BatchShape shape;
+  runtime::BatchShape shape;
   double operations = 0;
   double tokens = 0;  // Of the target; without one, the examples.
   std::vector<std::pair<std::string, double>> memory;
@@ -41,7 +41,7 @@ Costs planned_costs(const ir::Plan& plan, const frontend::Interface& interface,
                     const Workload& workload);
 
 // Runs the plan on random ids. Memory is the growth of this process, as the system counts it.
-void measure(const ir::Plan& plan, const frontend::Interface& interface, Engine& engine,
+void measure(const ir::Plan& plan, const frontend::Interface& interface, driver::Engine& engine,
              Costs& costs);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <dtl/dtl.hpp>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 std::vector<std::size_t> keys(const std::vector<ir::TextLine>& lines) {
@@ -63,4 +63,4 @@ std::string print_diff(const Stage& before, const Stage& after) {
   return out;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

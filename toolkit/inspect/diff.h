@@ -5,7 +5,7 @@
 
 #include "toolkit/inspect/stages.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // One letter a line: ' ' for one that both have, '-' for one of `before`, '+' for one of `after`.
 std::string edit_script(const std::vector<ir::TextLine>& before,
@@ -14,4 +14,4 @@ std::string edit_script(const std::vector<ir::TextLine>& before,
 // The changed lines, with a little around them.
 std::string print_diff(const Stage& before, const Stage& after);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -7,7 +7,7 @@
 #include "passes/storage.h"
 #include "toolkit/inspect/remarks.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using namespace ir;
@@ -201,4 +201,4 @@ passes::Remarks fusion_remarks(const Plan& plan, const std::vector<bool>& forwar
   return FusionReader(plan, forward).run();
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -8,7 +8,7 @@
 
 #include "toolkit/inspect/run.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Relative to the tensor's own size, plus a hundredth of the whole gradient's.
 struct CheckRow {
@@ -22,11 +22,11 @@ struct CheckReport {
   std::vector<CheckRow> rows;
   double finite_difference_tolerance = 0;
   double compiled_tolerance = 0;
-  Axes axes;  // As they were checked.
+  driver::Axes axes;  // As they were checked.
 };
 
 // Without weights, axes that the user has not set are made small; without inputs, those are
 // random. Dropout is on, with the same draws throughout.
-CheckReport gradcheck(const Spec& spec, const RunOptions& options, Engine& engine);
+CheckReport gradcheck(const driver::Spec& spec, const RunOptions& options, driver::Engine& engine);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -6,7 +6,7 @@
 
 #include "toolkit/inspect/remarks.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using namespace ir;
@@ -106,4 +106,4 @@ passes::Remarks loop_remarks(const Graph& graph, const std::vector<bool>& forwar
   return remarks;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

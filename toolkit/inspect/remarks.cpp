@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <tuple>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 std::string RemarkGroup::subject_list() const {
   constexpr std::size_t kNamed = 3;
@@ -42,4 +42,4 @@ std::vector<RemarkGroup> gather_remarks(const Stages& stages,
   return groups;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

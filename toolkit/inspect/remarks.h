@@ -3,7 +3,7 @@
 
 #include "toolkit/inspect/stages.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Remarks on one line that say the same thing.
 struct RemarkGroup {
@@ -22,4 +22,4 @@ passes::Remarks loop_remarks(const ir::Graph& graph, const std::vector<bool>& fo
                              const std::vector<frontend::WrittenLoop>& loops);
 passes::Remarks fusion_remarks(const ir::Plan& plan, const std::vector<bool>& forward);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -1,50 +1,55 @@
-// Evaluates a model or a function once, by the interpreter or by compiled code.
 #include "toolkit/inspect/run.h"
 
-#include "driver/weights.h"
-#include "passes/pipeline.h"
-#include "runtime/interpreter.h"
-#include "toolkit/inspect/feeds.h"
+#include <fmt/core.h>
+#include <algorithm>
+#include "toolkit/data/io/npy.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
-Loaded load_parameters(const Spec& spec, const std::string& weights, std::uint64_t seed) {
-  // Arrays hold doubles: the parameters, a copy in the feed, and the gradients.
-  const auto [model, block] = check_with_weights(spec, weights, seed, 8);
-  return {model, block.arrays()};
-}
-
-Arrays run_once(const Loaded& loaded, const RunOptions& options, Engine& engine) {
-  const frontend::Interface& interface = loaded.model.interface();
-  auto [feed, batched] = make_feed(read_inputs(options.inputs, interface), interface);
-  feed.arrays.insert(loaded.parameters.begin(), loaded.parameters.end());
-  feed.key = options.seed;
-  const ir::Graph graph = loaded.model.graph(frontend::Mode::Run, options.watched);
-  CompileOptions how = engine.options();
-  how.gradients = how.input_gradients = options.gradients;
-
-  const ir::Graph plain = passes::unoptimised(graph, resolved(how));
-  Arrays outputs = options.interpret ? interpret(plain, feed)
-                                     : evaluate(compile(graph, how), feed, engine.pool());
-  for (const ir::Output& output : plain.outputs) {
-    ir::Shape& shape = outputs.at(output.name).shape;
-    if (!batched && plain[output.value].type.rows.has(ir::kBatch)) shape.erase(shape.begin());
-  }
-  if (interface.target.empty()) outputs.erase("cross_entropy");
-  // What the loss does not depend on is absent from the graph, and its gradient is zero.
-  const auto add_zeros = [&](const std::string& name, bool drop_batch) {
-    const Array& like = feed.arrays.at(name);
-    if (!options.gradients || outputs.contains("grad." + name)) return;
-    outputs["grad." + name] = {{like.shape.begin() + (drop_batch ? 1 : 0), like.shape.end()},
-                               std::vector<double>(like.values.size())};
+runtime::Tensors read_inputs(const std::vector<std::string>& files,
+                             const frontend::Interface& interface) {
+  const auto is_wanted = [&](const std::string& name) {
+    return std::ranges::any_of(interface.inputs, [&](const frontend::Input& input) {
+      return name == input.name || (name == input.name + ".length" && !input.lengths.empty());
+    });
   };
-  for (const frontend::Parameter& parameter : interface.parameters) {
-    if (!parameter.frozen) add_zeros(parameter.name, false);
+  runtime::Tensors arrays;
+  for (const std::string& file : files) {
+    runtime::Tensors more;
+    const std::size_t equals = std::filesystem::exists(file) ? file.npos : file.find('=');
+    if (equals != file.npos) {
+      more[file.substr(0, equals)] = io::read_npy(file.substr(equals + 1));
+    } else if (file.ends_with(".npy")) {
+      const bool only = files.size() == 1 && interface.inputs.size() == 1;
+      more[only ? interface.inputs[0].name : io::Path(file).stem().string()] = io::read_npy(file);
+    } else {
+      const io::TensorFile saved = io::read_safetensors(file);
+      for (const auto& [name, tensor] : saved.tensors)
+        more[name] = is_wanted(name) ? saved.readable(name) : tensor;
+    }
+    arrays.merge(more);
+    if (!more.empty()) throw UserError(fmt::format("`{}` is given twice", more.begin()->first));
   }
-  for (const frontend::Input& input : interface.inputs) {
-    if (input.vocabulary.empty()) add_zeros(input.name, !batched);
-  }
-  return outputs;
+  // The message for a missing input lists the others, among which may be its misspelt name.
+  driver::require_inputs(arrays, interface);
+  std::erase_if(arrays, [&](const auto& entry) { return !is_wanted(entry.first); });
+  return arrays;
 }
 
-}  // namespace heed::runtime
+runtime::Tensors run_once(const ModelWithWeights& loaded, const RunOptions& options,
+                          driver::Engine& engine) {
+  driver::Function function(loaded.model, engine);
+  driver::Request request{.outputs = function.usual_outputs()};
+  for (const std::string& name : options.watched)
+    request.outputs.push_back(ir::Port::watch(name).text());
+  if (options.gradients) request.differentiated = function.differentiable();
+  const driver::Call call{.inputs = read_inputs(options.inputs, loaded.model.interface()),
+                          .weights = loaded.weights,
+                          .key = options.seed};
+  if (!options.interpret) return function.call(request, call).outputs;
+  // The interpreter holds the parameters and their gradients in F64, and then copies the latter.
+  driver::require_memory(loaded.model.interface().parameters, 8);
+  return function.interpret(request, call);
+}
+
+}  // namespace heed::toolkit

@@ -1,18 +1,15 @@
-// Evaluates a model or a function once, on tensors from files.
+// What `heed run` and `heed gradcheck` are given, and the first of them.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
+#include "driver/function.h"
+#include "toolkit/runs/saved_weights.h"
 
-#include "driver/engine.h"
-#include "toolkit/runs/spec.h"
-
-namespace heed::runtime {
+namespace heed::toolkit {
 
 struct RunOptions {
-  std::string weights;              // Without it, parameters take their initial values.
-  std::vector<std::string> inputs;  // As for read_inputs.
+  std::string weights;  // Without it, parameters take their initial values.
+  // Each is a safetensors file, NAME=FILE.npy, or an .npy file named after its input.
+  std::vector<std::string> inputs;
   std::vector<std::string> watched;
   bool gradients = false;
   bool interpret = false;
@@ -20,16 +17,12 @@ struct RunOptions {
   std::uint64_t seed = 1;
 };
 
-struct Loaded {
-  frontend::Model model;
-  Arrays parameters;
-};
+// Tensors that the model does not take are left out. Throws UserError.
+runtime::Tensors read_inputs(const std::vector<std::string>& files,
+                             const frontend::Interface& interface);
 
-// Sizes follow the weights, if there are any.
-Loaded load_parameters(const Spec& spec, const std::string& weights, std::uint64_t seed);
+// The usual outputs and the watched ones, with the gradients of `loss` if they are asked for.
+runtime::Tensors run_once(const ModelWithWeights& loaded, const RunOptions& options,
+                          driver::Engine& engine);
 
-// The graph's outputs, with the gradients of `loss` for parameters and float inputs if they are
-// asked for. Inputs without a batch axis give outputs without one.
-Arrays run_once(const Loaded& loaded, const RunOptions& options, Engine& engine);
-
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

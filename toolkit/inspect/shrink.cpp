@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 constexpr std::int64_t kSmall = 4;    // An axis of at most this is left alone.
@@ -21,7 +21,7 @@ bool same_inputs(const frontend::Interface& a, const frontend::Interface& b) {
   });
 }
 
-std::optional<frontend::Interface> interface_of(const Spec& spec) try {
+std::optional<frontend::Interface> interface_of(const driver::Spec& spec) try {
   return spec.check().interface();
 } catch (const UserError&) {
   return {};
@@ -29,14 +29,14 @@ std::optional<frontend::Interface> interface_of(const Spec& spec) try {
 
 }  // namespace
 
-Spec shrink(Spec spec, std::int64_t least, bool keep_inputs) {
+driver::Spec shrink(driver::Spec spec, std::int64_t least, bool keep_inputs) {
   const frontend::Interface full = spec.check().interface();
   std::vector<std::pair<std::int64_t, std::string>> axes;
   axes.reserve(full.axes.size());
   for (const auto& [name, size] : full.axes) axes.emplace_back(size, name);
   std::ranges::sort(axes);
 
-  Axes sizes = full.axes;
+  driver::Axes sizes = full.axes;
   for (const auto& [size, name] : axes) {
     const bool set = std::ranges::any_of(
         spec.settings.overrides, [&name = name](const auto& each) { return each.first == name; });
@@ -51,9 +51,9 @@ Spec shrink(Spec spec, std::int64_t least, bool keep_inputs) {
     }
     std::int64_t tried = ir::round_up(size <= kNarrow && !vocabulary ? 2 : least, step);
     for (int tries = 0; tried < size && tries < kTries; tried += step) {
-      if (std::ranges::count(sizes, tried, &Axes::value_type::second) != 0) continue;
+      if (std::ranges::count(sizes, tried, &driver::Axes::value_type::second) != 0) continue;
       ++tries;
-      Spec smaller = spec;
+      driver::Spec smaller = spec;
       smaller.settings.overrides.emplace_back(name, std::to_string(tried));
       const std::optional<frontend::Interface> interface = interface_of(smaller);
       if (!interface || (keep_inputs && !same_inputs(full, *interface))) continue;
@@ -65,4 +65,4 @@ Spec shrink(Spec spec, std::int64_t least, bool keep_inputs) {
   return spec;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

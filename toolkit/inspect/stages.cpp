@@ -12,7 +12,7 @@
 #include "passes/plan.h"
 #include "toolkit/data/text/unicode.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using namespace ir;
@@ -57,10 +57,9 @@ void require_ready(const Graph& graph, const std::string& name, const CompileOpt
     if (!ready) throw UserError(fmt::format("`{}` cannot run without {}", name, what));
   };
   if (name == "differentiate" && options.gradients)
-    needs(std::ranges::count(graph.outputs, "loss", &Output::name) != 0,
-          "an output named \"loss\"");
+    needs(graph.find_output(Port::loss()) != nullptr, "an output named \"loss\"");
   if (name == "differentiate" && options.gradients) {
-    const auto is_gradient = [](const Output& output) { return output.name.starts_with("grad."); };
+    const auto is_gradient = [](const Output& output) { return output.port.is_gradient; };
     needs(std::ranges::none_of(graph.outputs, is_gradient) &&
               std::ranges::none_of(graph.nodes,
                                    &Node::is<op::Pack, op::SoftmaxGrad, op::PastGrad, op::Collect>),
@@ -105,13 +104,13 @@ Stages compile_stages(const frontend::Model& model, frontend::Mode mode, const C
     if (name == kFirstStage || name == last)
       throw UserError(fmt::format("`{}` cannot be disabled: the output needs it", name));
   }
-  CompileOptions options = resolved(how);
+  CompileOptions options = driver::resolved(how);
   options.gradients = mode == frontend::Mode::Train;
   options.input_gradients = options.gradients && model.interface().task == frontend::Task::Function;
   options.beams = mode == frontend::Mode::Predict;
   if (options.gradients && how.precision == Precision::Int8)
     throw UserError("int8 has no gradients; add --mode decode");
-  const CompileNotice notice(how);
+  const driver::CompileNotice notice(how);
   Stages stages{timed(kFirstStage, [&] { return Plan{model.graph(mode)}; })};
   for (const auto& [name, summary] : known_stages()) {
     if (name != kFirstStage && std::ranges::count(disabled, name) == 0)
@@ -125,8 +124,7 @@ std::vector<bool> forward_values(const Stages& stages, const Stage& stage) {
   const Graph& graph = stage.graph();
   std::vector<Value> pending;
   for (const Output& output : graph.outputs) {
-    if (std::ranges::count(stages[0].graph().outputs, output.name, &Output::name) != 0)
-      pending.push_back(output.value);
+    if (stages[0].graph().find_output(output.port) != nullptr) pending.push_back(output.value);
   }
   return ancestors(graph, pending);
 }
@@ -140,4 +138,4 @@ std::vector<std::vector<std::string>> source_lines(const frontend::Model& model,
   return files;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

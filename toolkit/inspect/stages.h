@@ -10,7 +10,7 @@
 #include "ir/plan.h"
 #include "ir/text.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 struct Stage {
   std::string name;
@@ -46,4 +46,4 @@ std::vector<bool> forward_values(const Stages& stages, const Stage& stage);
 std::vector<std::vector<std::string>> source_lines(const frontend::Model& model,
                                                    const ir::Graph& graph);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <utility>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 template <class P, class Visit>
@@ -32,18 +32,16 @@ void for_each_number(P& progress, const Visit& visit) {
 
 }  // namespace
 
-void save_checkpoint(const io::Path& folder, const Run& run, const Blocks& blocks,
-                     const Progress& progress) {
-  io::TensorFile file;
-  for (const auto& [name, block] : blocks) block->add_to(file, name + ".");
+void save_checkpoint(const io::Path& folder, const Run& run, Checkpoint checkpoint) {
+  io::TensorFile& file = checkpoint.file;
   // fmt prints the shortest text that reads back as the same number.
-  for_each_number(progress, [&](const char* name, auto number) {
+  for_each_number(checkpoint.progress, [&](const char* name, auto number) {
     file.metadata[name] = fmt::to_string(number);
   });
   save_tensors(folder / kCheckpointFile, run, std::move(file));
 }
 
-Progress load_checkpoint(const io::Path& folder, const Blocks& blocks) {
+Checkpoint load_checkpoint(const io::Path& folder) {
   const io::Path path = folder / kCheckpointFile;
   io::TensorFile file = load_tensors(path);
   Progress progress;
@@ -59,8 +57,7 @@ Progress load_checkpoint(const io::Path& folder, const Blocks& blocks) {
       throw UserError(fmt::format("{} is not a checkpoint: it lacks `{}`", path.string(), name));
     }
   });
-  for (const auto& [name, block] : blocks) block->load(file, name + ".");
-  return progress;
+  return {progress, std::move(file)};
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

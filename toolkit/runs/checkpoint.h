@@ -8,7 +8,7 @@
 
 #include "toolkit/runs/run_directory.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Data order and dropout are functions of the seed and these counters.
 struct Progress {
@@ -39,11 +39,14 @@ struct Progress {
   double rate_factor = 1;   // Of the plateau schedule.
 };
 
-using Blocks = std::map<std::string, Weights*>;
+struct Checkpoint {
+  Progress progress;
+  // Each is named after its block and its parameter, as in `first_moment.out.bias`.
+  io::TensorFile file;
+};
 
-void save_checkpoint(const io::Path& folder, const Run& run, const Blocks& blocks,
-                     const Progress& progress);
-// Fills the blocks. Throws UserError.
-Progress load_checkpoint(const io::Path& folder, const Blocks& blocks);
+void save_checkpoint(const io::Path& folder, const Run& run, Checkpoint checkpoint);
+// Throws UserError.
+Checkpoint load_checkpoint(const io::Path& folder);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

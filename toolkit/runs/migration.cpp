@@ -7,7 +7,7 @@
 
 #include "toolkit/data/text/unicode.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using Json = nlohmann::json;
@@ -50,4 +50,4 @@ void migrate_from_format_1(Json& run) {
   recipe["--window"] = 0;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

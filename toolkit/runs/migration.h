@@ -3,9 +3,9 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // It keeps its `format`. Throws nlohmann's exceptions if it is damaged.
 void migrate_from_format_1(nlohmann::json& run);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -11,7 +11,7 @@
 #include "toolkit/data/io/checksum.h"
 #include "toolkit/runs/migration.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using Json = nlohmann::json;
@@ -71,7 +71,7 @@ Run parse_run(const io::Path& folder, Json json) {
   const Sources sources = fetch_sources(folder, json.at("spec"));
   if (sources.empty())
     throw UserError(fmt::format("{} lists no spec", (folder / kRunFile).string()));
-  Spec spec{{folder / sources[0].path, sources[0].text}};
+  driver::Spec spec{{folder / sources[0].path, sources[0].text}};
   spec.settings.library = fetch_sources(folder, json.at("library"));
   json.at("set").get_to(spec.settings.overrides);
   Tokenisers tokenisers;
@@ -186,7 +186,7 @@ bool holds_model(const io::Path& folder) {
   return exists(folder / kModelFile) || exists(folder / kCheckpointFile);
 }
 
-Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length) {
+Run make_run(driver::Spec spec, Tokenisers tokenisers, std::int64_t max_length) {
   if (!spec.settings.library) spec.settings.library = frontend::builtin_library();
   for (const auto& [name, tokeniser] : tokenisers) {
     spec.settings.vocabulary_sizes[name] = tokeniser.size();
@@ -219,7 +219,7 @@ void finish_saving(const io::Path& folder) {
   remove_all(ready);
 }
 
-void save_run(const io::Path& folder, const Run& run, const Weights* model) {
+void save_run(const io::Path& folder, const Run& run, const runtime::Tensors* model) {
   finish_saving(folder);
   const StagedRun staged(folder, run);
   if (model != nullptr) save_model(staged.path(), run, *model);
@@ -227,10 +227,8 @@ void save_run(const io::Path& folder, const Run& run, const Weights* model) {
   finish_saving(folder);
 }
 
-void save_model(const io::Path& folder, const Run& run, const Weights& model) {
-  io::TensorFile file;
-  model.add_to(file);
-  save_tensors(folder / kModelFile, run, std::move(file));
+void save_model(const io::Path& folder, const Run& run, const runtime::Tensors& model) {
+  save_tensors(folder / kModelFile, run, {model});
 }
 
 Run load_run(const io::Path& folder) {
@@ -265,15 +263,12 @@ io::TensorFile load_tensors(const io::Path& path) {
 
 Trained load_trained(const io::Path& folder) {
   Run run = load_run(folder);
-  require_memory(run.interface().parameters, 2);
-  Weights weights(run.interface().parameters);
   // The model is written just after the checkpoint, and a run may be killed between the two.
-  if (!exists(folder / kModelFile) && exists(folder / kCheckpointFile)) {
-    weights.load(load_tensors(folder / kCheckpointFile), "weights.");
-  } else {
-    weights.load(load_tensors(folder / kModelFile));
-  }
-  return {std::move(run), std::move(weights)};
+  const bool killed = !exists(folder / kModelFile) && exists(folder / kCheckpointFile);
+  const runtime::Tensors values = saved_values(
+      run.interface().parameters, load_tensors(folder / (killed ? kCheckpointFile : kModelFile)),
+      killed ? "weights." : "");
+  return {std::move(run), std::make_shared<runtime::WeightStore>(values)};
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

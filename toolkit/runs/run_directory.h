@@ -5,11 +5,10 @@
 #include <map>
 #include <string>
 
-#include "driver/weights.h"
 #include "toolkit/data/codec.h"
-#include "toolkit/runs/spec.h"
+#include "toolkit/runs/saved_weights.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 inline constexpr const char* kRunFile = "run.json";
 inline constexpr const char* kModelFile = "model.safetensors";
@@ -17,15 +16,9 @@ inline constexpr const char* kCheckpointFile = "checkpoint.safetensors";
 inline constexpr const char* kHistoryFile = "history.jsonl";
 inline constexpr int kFormatVersion = 2;
 
-// Of the training targets. They bound an output's length unless the user does.
-struct TargetLengths {
-  std::int64_t longest = 0;
-  double per_source_token = 0;
-};
-
 // All that training fixes before its first step.
 struct Run {
-  Spec spec;  // With its own copy of the library.
+  driver::Spec spec;  // With its own copy of the library.
   frontend::Model model;
   Codec codec;
   TargetLengths target_lengths;
@@ -39,11 +32,11 @@ struct Run {
 };
 
 // Checks the spec, with vocabularies of the tokenisers' sizes.
-Run make_run(Spec spec, Tokenisers tokenisers, std::int64_t max_length);
+Run make_run(driver::Spec spec, Tokenisers tokenisers, std::int64_t max_length);
 
 // Replaces the run in the folder, if there is one, and no other files; but only once the new run,
 // and `model` if that is given, are on the disk.
-void save_run(const io::Path& folder, const Run& run, const Weights* model);
+void save_run(const io::Path& folder, const Run& run, const runtime::Tensors* model);
 // Throws what `save_run` would for a file that is in the way, and changes nothing.
 void require_replaceable(const io::Path& folder, const Run& run);
 // Completes a `save_run` that was killed as it moved its files in. The folder must be locked.
@@ -53,7 +46,7 @@ bool holds_model(const io::Path& folder);
 std::vector<io::Path> run_files(const io::Path& folder);
 // Whether a run in one of the folders above it owns the file, or the file that it links to.
 bool is_run_file(const io::Path& path);
-void save_model(const io::Path& folder, const Run& run, const Weights& model);
+void save_model(const io::Path& folder, const Run& run, const runtime::Tensors& model);
 // Throws UserError if the folder holds no run, or one of its files has changed.
 Run load_run(const io::Path& folder);
 
@@ -64,9 +57,9 @@ io::TensorFile load_tensors(const io::Path& path);
 
 struct Trained {
   Run run;
-  Weights weights;
+  std::shared_ptr<runtime::WeightStore> weights;
 };
 
 Trained load_trained(const io::Path& folder);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -9,7 +9,7 @@
 #include <numeric>
 #include <system_error>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 namespace fs = std::filesystem;
@@ -39,8 +39,8 @@ std::vector<Array> shared(Cluster& cluster, const std::vector<Array>& arrays) {
 
 }  // namespace
 
-void require_agreement(Cluster& cluster, const Spec& spec, const TrainOptions& options,
-                       const Engine& engine) {
+void require_agreement(Cluster& cluster, const driver::Spec& spec, const TrainOptions& options,
+                       const driver::Engine& engine) {
   auto settings = recipe(options, spec.settings.overrides);
   settings.insert({{"--epochs", fmt::to_string(options.epochs)},
                    {"--steps", fmt::to_string(options.steps)},
@@ -55,7 +55,7 @@ void require_agreement(Cluster& cluster, const Spec& spec, const TrainOptions& o
   for (const auto& [flag, value] : settings) cluster.require_same(flag, value);
   cluster.require_same(
       "precision, which by default follows the processor; give all one --precision",
-      fmt::to_string(static_cast<int>(resolved(engine.options()).operands())));
+      fmt::to_string(static_cast<int>(driver::resolved(engine.options()).operands())));
 }
 
 TemporaryFolder::TemporaryFolder() {
@@ -120,9 +120,9 @@ void share_data(Cluster& cluster, TrainingData& data, const Fields& fields) {
     data.valid.emplace_back().fields.assign(next, next + width);
 }
 
-void share_block(Cluster& cluster, const Weights& block) {
+void share_block(Cluster& cluster, const ParameterBlock& block) {
   for (std::size_t i = 0; i < block.parameters().size(); ++i)
     cluster.broadcast(std::as_writable_bytes(block.values(i)));
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

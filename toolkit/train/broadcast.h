@@ -8,12 +8,13 @@
 #include "toolkit/runs/run_directory.h"
 #include "toolkit/train/cluster/cluster.h"
 #include "toolkit/train/corpus.h"
+#include "toolkit/train/parameter_block.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Throws UserError if the ranks' own settings would take them different ways.
-void require_agreement(Cluster& cluster, const Spec& spec, const TrainOptions& options,
-                       const Engine& engine);
+void require_agreement(Cluster& cluster, const driver::Spec& spec, const TrainOptions& options,
+                       const driver::Engine& engine);
 
 class TemporaryFolder {
  public:
@@ -34,6 +35,6 @@ Run receive_run(Cluster& cluster, const io::Path& folder);
 
 // These fill the other ranks' copies from the leader's.
 void share_data(Cluster& cluster, TrainingData& data, const Fields& fields);
-void share_block(Cluster& cluster, const Weights& block);
+void share_block(Cluster& cluster, const ParameterBlock& block);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

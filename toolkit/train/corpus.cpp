@@ -12,7 +12,7 @@
 #include "toolkit/train/hold_out.h"
 #include "toolkit/train/label_check.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 constexpr std::int64_t kRecordsBetweenPolls = 256;
@@ -231,4 +231,4 @@ void Corpus::encode_validation(const Codec& codec, const Note& note, TrainingDat
       overlap_));
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -12,7 +12,7 @@
 #include "toolkit/runs/run_directory.h"
 #include "toolkit/train/options.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Tells the user a line.
 struct Note {
@@ -64,4 +64,4 @@ class Corpus {
   std::string fingerprint_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -12,9 +12,11 @@
 #include <utility>
 
 #include "ir/elementwise.h"
+#include "passes/pipeline.h"
 #include "runtime/interpreter.h"
+#include "toolkit/data/text/unicode.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using Point = std::map<ir::IndexId, std::int64_t>;
@@ -27,16 +29,17 @@ struct Element {
 
 class Tracer {
  public:
-  Tracer(const ir::Graph& graph, const Arrays& values) : graph_(graph), values_(values) {}
+  Tracer(const ir::Graph& graph, const runtime::Tensors& values) : graph_(graph), values_(values) {}
 
   // The first bad element of the value that agrees with `near` on the rows that both have.
   std::optional<Element> bad(ir::Value value, const Point& near) const {
-    const Array& array = values_.at(std::to_string(value));
+    const runtime::Tensor& array = values_.at(std::to_string(value));
     const ir::Type& type = graph_[value].type;
-    const std::vector<ir::IndexId> order = array_order(type.rows);
-    for (std::int64_t i = 0; i < std::ssize(array.values); ++i) {
-      if (std::abs(array.values[i]) <= std::numeric_limits<float>::max()) continue;
-      Element element{value, {}, array.values[i]};
+    const std::vector<ir::IndexId> order = runtime::array_order(type.rows);
+    const std::span<double> numbers = array.doubles();
+    for (std::int64_t i = 0; i < std::ssize(numbers); ++i) {
+      if (std::abs(numbers[i]) <= std::numeric_limits<float>::max()) continue;
+      Element element{value, {}, numbers[i]};
       std::int64_t row = i / ir::element_count(type.shape);
       bool agrees = true;
       for (std::size_t axis = order.size(); axis-- > 0; row /= array.shape[axis]) {
@@ -74,7 +77,7 @@ class Tracer {
   }
 
   const ir::Graph& graph_;
-  const Arrays& values_;
+  const runtime::Tensors& values_;
 };
 
 std::string describe(const ir::Node& node, double number) {
@@ -90,24 +93,44 @@ std::string describe(const ir::Node& node, double number) {
   return fmt::format("{} is {}", what, std::isnan(number) ? "NaN" : fmt::format("{:g}", number));
 }
 
+std::string source_line(const driver::Spec& spec, const frontend::Model& model,
+                        const ir::Graph& graph, ir::Location where) {
+  std::vector<frontend::SourceFile> files = model.sources();
+  for (const frontend::SourceFile& file :
+       spec.settings.library.value_or(frontend::builtin_library()))
+    files.push_back(file);
+  std::string line;
+  for (const frontend::SourceFile& file : files) {
+    if (where.line == 0 || !graph.files[where.file].ends_with(file.path)) continue;
+    const std::vector<std::string> lines = text::split(file.text, '\n');
+    if (where.line <= std::ssize(lines))
+      line = fmt::format("\n{:5} | {}", where.line, lines[where.line - 1]);
+  }
+  return line;
+}
+
 }  // namespace
 
-std::optional<Culprit> find_non_finite(ir::Graph graph, const Feed& feed) {
+std::string diagnose(const driver::Spec& spec, const frontend::Model& model,
+                     const ir::Graph& forward, const runtime::Inputs& inputs) {
+  ir::Graph graph = passes::unoptimised(forward, {.gradients = true});
   const std::vector<ir::Output> outputs = std::exchange(graph.outputs, {});
   for (ir::Value value = 0; value < graph.size(); ++value) {
-    graph.outputs.push_back({std::to_string(value), value});
+    graph.outputs.push_back({ir::Port::result(std::to_string(value)), value});
   }
-  const Arrays values = interpret(graph, feed);
+  const runtime::Tensors values = interpret(graph, inputs);
   const Tracer tracer(graph, values);
   for (const ir::Output& output : outputs) {
     const std::optional<Element> bad = tracer.bad(output.value, {});
     if (!bad) continue;
     const Element first = tracer.origin(*bad);
     const ir::Node& node = graph[first.value];
-    const char* stage = output.name.starts_with("grad.") ? "in the gradient, " : "";
-    return Culprit{stage + describe(node, first.number), node.where};
+    const char* stage = output.port.is_gradient ? "in the gradient, " : "";
+    return fmt::format("the first value to go wrong is at {}: {}{}{}", graph.describe(node.where),
+                       stage, describe(node, first.number),
+                       source_line(spec, model, graph, node.where));
   }
-  return std::nullopt;
+  return "a value leaves the range of f32, though float64 computes the step";
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

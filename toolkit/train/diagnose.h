@@ -4,17 +4,16 @@
 #include <optional>
 #include <string>
 
+#include "driver/spec.h"
 #include "ir/graph.h"
 #include "runtime/inputs.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
-// Interprets a batched graph, and traces an output that f32 cannot hold back to the first value
-// that went wrong. Returns its name and place; or nothing, if every output is finite.
-struct Culprit {
-  std::string description;
-  ir::Location where;
-};
-std::optional<Culprit> find_non_finite(ir::Graph graph, const Feed& feed);
+// Interprets a training graph of the model and its gradient, and traces an output that f32 cannot
+// hold back to the first value that went wrong. Says which that is, with its source line.
+// `inputs` has the parameters too.
+std::string diagnose(const driver::Spec& spec, const frontend::Model& model,
+                     const ir::Graph& forward, const runtime::Inputs& inputs);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

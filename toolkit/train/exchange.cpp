@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <exception>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
-Exchange::Exchange(const Weights& gradients, Cluster& cluster, Engine& engine)
+Exchange::Exchange(const ParameterBlock& gradients, Cluster& cluster, driver::Engine& engine)
     : gradients_(gradients), cluster_(cluster), shards_(cut(gradients, cluster.size())) {
   for (const Shard& shard : shards_) {
     if (shard.owner != cluster.rank()) continue;
@@ -15,7 +15,7 @@ Exchange::Exchange(const Weights& gradients, Cluster& cluster, Engine& engine)
     slot_floats_ = std::max(slot_floats_, ir::element_count(shard.shape));
   }
   if (cluster.size() == 1) return;
-  inbox_ = Memory(own_.size() * cluster.others().size() * slot_floats_ * sizeof(float));
+  inbox_ = runtime::Memory(own_.size() * cluster.others().size() * slot_floats_ * sizeof(float));
   sum_.emplace(cluster.others().size(), own_, engine);
 }
 
@@ -59,14 +59,15 @@ void Exchange::total(const Shard& shard) {
   (*sum_)(shard.of(gradients_.data()), parts);
 }
 
-void Exchange::expect(const Weights& block) {
+void Exchange::expect(const ParameterBlock& block) {
   for (const Shard& shard : shards_) {
     if (shard.owner != cluster_.rank())
       cluster_.receive(shard.owner, tag(shard), std::as_writable_bytes(shard.of(block.data())));
   }
 }
 
-void Exchange::publish(const Weights& block, const std::function<void(const Shard&)>& update) {
+void Exchange::publish(const ParameterBlock& block,
+                       const std::function<void(const Shard&)>& update) {
   cluster_.barrier();
   expect(block);
   for (const Shard& shard : own_) {
@@ -78,7 +79,7 @@ void Exchange::publish(const Weights& block, const std::function<void(const Shar
   cluster_.wait();
 }
 
-void Exchange::collect(const Weights& block) {
+void Exchange::collect(const ParameterBlock& block) {
   cluster_.barrier();
   if (cluster_.leads()) {
     expect(block);
@@ -89,4 +90,4 @@ void Exchange::collect(const Weights& block) {
   cluster_.wait();
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

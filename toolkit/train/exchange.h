@@ -11,13 +11,13 @@
 #include "toolkit/train/optimiser.h"
 #include "toolkit/train/shards.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Each call but `offer` and `total` is a collective.
 class Exchange {
  public:
   // `gradients` and `cluster` must outlive it.
-  Exchange(const Weights& gradients, Cluster& cluster, Engine& engine);
+  Exchange(const ParameterBlock& gradients, Cluster& cluster, driver::Engine& engine);
 
   const Shards& shards() const { return shards_; }
   const Shards& own() const { return own_; }
@@ -31,23 +31,23 @@ class Exchange {
 
   // Gives every rank the owner's values of each shard of `block`. `update`, which must not throw,
   // first changes a shard, while those before it travel.
-  void publish(const Weights& block, const std::function<void(const Shard&)>& update = {});
+  void publish(const ParameterBlock& block, const std::function<void(const Shard&)>& update = {});
   // The same for the leader alone.
-  void collect(const Weights& block);
+  void collect(const ParameterBlock& block);
 
  private:
   std::span<float> slot(const Shard& shard, std::size_t sender) const;
-  void expect(const Weights& block);
+  void expect(const ParameterBlock& block);
   int tag(const Shard& shard) const { return 1 + shard.index / cluster_.size(); }
 
-  const Weights& gradients_;
+  const ParameterBlock& gradients_;
   Cluster& cluster_;
   Shards shards_;
   Shards own_;
   std::vector<bool> offered_;
   std::int64_t slot_floats_ = 0;
-  Memory inbox_;  // A slot for each other rank's part of each of this one's shards.
+  runtime::Memory inbox_;  // A slot for each other rank's part of each of this one's shards.
   std::optional<Sum> sum_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using Json = nlohmann::json;
@@ -173,4 +173,4 @@ void HistoryWriter::sync() const {
   close(descriptor);
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

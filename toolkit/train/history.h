@@ -8,7 +8,7 @@
 
 #include "toolkit/train/train.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 struct StepRecord {
   std::int64_t step = 0;
@@ -71,4 +71,4 @@ class HistoryWriter {
   std::ofstream file_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -9,7 +9,7 @@
 #include "ir/error.h"
 #include "runtime/random.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 constexpr std::int64_t kHeldOutOneIn = 20;
@@ -39,7 +39,7 @@ std::vector<bool> hold_out(const std::vector<std::uint64_t>& keys,
   std::int64_t to_choose = members == 0 ? 0 : (examples * groups + members - 1) / members;
   std::int64_t room = examples;
 
-  Random random("hold out", {seed});
+  runtime::Random random("hold out", {seed});
   std::vector<std::optional<bool>> chosen(keys.size());  // At each group's start in `sorted`.
   std::vector<bool> held;
   held.reserve(keys.size());
@@ -57,4 +57,4 @@ std::vector<bool> hold_out(const std::vector<std::uint64_t>& keys,
   return held;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Examples with equal sources have equal keys. It holds out whole groups of those, with up to
 // `wanted` examples among them: by default 5%, and at most 2000. Returns whether each is held out.
@@ -13,4 +13,4 @@ namespace heed::runtime {
 std::vector<bool> hold_out(const std::vector<std::uint64_t>& keys,
                            std::optional<std::int64_t> wanted, std::uint64_t seed);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

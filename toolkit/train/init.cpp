@@ -10,21 +10,22 @@
 
 #include "toolkit/data/text/unicode.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 void rename(io::TensorFile& file, const std::string& from, const std::string& to) {
-  std::map<std::string, io::Tensor> renamed;
+  io::TensorFile renamed{.metadata = file.metadata};
   bool used = false;
   for (auto& [name, tensor] : file.tensors) {
     const std::string next = text::replace_all(name, from, to);
     used = used || next != name;
-    if (!renamed.emplace(next, std::move(tensor)).second) {
+    if (file.other_types.contains(name)) renamed.other_types[next] = file.other_types[name];
+    if (!renamed.tensors.emplace(next, std::move(tensor)).second) {
       throw UserError(fmt::format("--rename {}={} makes two tensors named `{}`", from, to, next));
     }
   }
   if (!used) throw UserError(fmt::format("--rename: no saved tensor has `{}` in its name", from));
-  file.tensors = std::move(renamed);
+  file = std::move(renamed);
 }
 
 // As the spec writes them.
@@ -44,7 +45,7 @@ bool mentions(std::string names, const std::string& axis) {
 
 }  // namespace
 
-std::vector<std::size_t> select_parameters(const Parameters& parameters,
+std::vector<std::size_t> select_parameters(const driver::Parameters& parameters,
                                            const std::vector<std::string>& patterns,
                                            const char* flag) {
   std::set<std::size_t> selected;
@@ -76,7 +77,7 @@ Init::Init(InitOptions options) : options_(std::move(options)) {
   for (const auto& [from, to] : options_.renames) rename(file_, from, to);
 }
 
-Spec Init::fit(Spec spec, const Note& note) const {
+driver::Spec Init::fit(driver::Spec spec, const Note& note) const {
   if (options_.path.empty() || !options_.only.empty()) return spec;
   const auto constants = spec.check().interface().constants;
   Assignments& own = spec.settings.overrides;
@@ -91,7 +92,7 @@ Spec Init::fit(Spec spec, const Note& note) const {
   return with_axes(std::move(spec), recorded_axes(file_));
 }
 
-std::vector<std::size_t> Init::chosen(const Parameters& parameters) const {
+std::vector<std::size_t> Init::chosen(const driver::Parameters& parameters) const {
   if (options_.path.empty() || parameters.empty()) return {};
   return select_parameters(parameters,
                            options_.only.empty() ? std::vector<std::string>{"*"} : options_.only,
@@ -118,7 +119,8 @@ bool Init::can_grow(const std::string& vocabulary, const frontend::Interface& in
 
 // Returns false, having done nothing, unless new tokens explain the saved tensor's smaller shape.
 // Those keep their initial values; but in a frozen parameter they stay what they were, unknown.
-bool Init::load_grown(Weights& weights, std::size_t parameter, const Tokenisers& tokenisers) const {
+bool Init::load_grown(ParameterBlock& weights, std::size_t parameter,
+                      const Tokenisers& tokenisers) const {
   const frontend::Parameter& wanted = weights.parameters()[parameter];
   ir::Shape shape = wanted.shape;
   bool has_unknown = true;
@@ -136,8 +138,8 @@ bool Init::load_grown(Weights& weights, std::size_t parameter, const Tokenisers&
   if (shape == wanted.shape || found == file_.tensors.end() || found->second.shape != shape)
     return false;
 
-  std::vector<float> saved(ir::element_count(shape));
-  io::copy_floats(found->second, saved.data());
+  const runtime::Tensor whole = clone(file_.readable(wanted.name), runtime::DType::F32);
+  const std::span<float> saved = whole.floats();
   const std::span<float> values = weights.values(parameter);
   for (std::int64_t to = 0; to < std::ssize(values); ++to) {
     std::int64_t from = 0;
@@ -154,11 +156,12 @@ bool Init::load_grown(Weights& weights, std::size_t parameter, const Tokenisers&
   return true;
 }
 
-void Init::load(Weights& weights, const Tokenisers& tokenisers, const Note& note) const {
+void Init::load(ParameterBlock& weights, const Tokenisers& tokenisers, const Note& note) const {
   const std::vector<std::size_t> parameters = chosen(weights.parameters());
   try {
     for (const std::size_t i : parameters) {
-      if (!load_grown(weights, i, tokenisers)) weights.load(i, file_);
+      if (!load_grown(weights, i, tokenisers))
+        weights.load(i, saved_value(weights.parameters()[i], file_));
     }
   } catch (const UserError& error) {
     throw UserError(fmt::format("--init {}: {}; see --init-only, --rename, --vocab and --set",
@@ -176,4 +179,4 @@ void Init::load(Weights& weights, const Tokenisers& tokenisers, const Note& note
   }
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

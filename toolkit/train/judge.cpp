@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 // A model that has learnt nothing gets a few lines right by luck, or a BLEU of 1. A metric counts
@@ -68,4 +68,4 @@ bool Judge::is_ruined(double train_loss, const Progress& progress) const {
          (progress.best_step == 0 || progress.best_loss > limit);
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -7,7 +7,7 @@
 #include "toolkit/runs/checkpoint.h"
 #include "toolkit/train/train.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Says how the loss has risen, and what to do.
 std::runtime_error divergence(double loss, const Progress& progress);
@@ -33,4 +33,4 @@ class Judge {
   std::int64_t classes_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

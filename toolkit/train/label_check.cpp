@@ -7,7 +7,7 @@
 
 #include "toolkit/data/text/unicode.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 constexpr std::size_t kSampled = 1000;
@@ -73,4 +73,4 @@ void LabelCheck::finish(const text::RecordReader& reader, bool format_given) con
   }
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

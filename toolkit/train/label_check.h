@@ -8,7 +8,7 @@
 #include "toolkit/data/codec.h"
 #include "toolkit/data/text/records.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 class LabelCheck {
  public:
@@ -27,4 +27,4 @@ class LabelCheck {
   std::array<std::set<std::string>, 2> values_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -12,10 +12,8 @@
 
 #include "toolkit/train/broadcast.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
-
-constexpr std::int64_t kMaxSkippedInARow = 5;
 
 // When the user sets no limit.
 constexpr std::int64_t kPatience = 3;
@@ -34,8 +32,21 @@ bool is_multiple(std::int64_t steps, std::int64_t period) {
 
 }  // namespace
 
-Loop::Loop(const Run& run, const TrainingData& data, const TrainOptions& options, Engine& engine,
-           const Monitor& monitor, Cluster& cluster)
+std::unique_ptr<TrainingProgram> program_for_epoch(const Run& run, const TrainOptions& options,
+                                                   driver::Engine& engine, std::int64_t epoch) {
+  driver::Spec spec = run.spec;
+  for (const Ramp& ramp : options.ramps) spec.settings.overrides.push_back(ramp.setting(epoch));
+  const frontend::Model model = options.ramps.empty() ? run.model : spec.check();
+  const auto same = [](const auto& a, const auto& b) {
+    return a.name == b.name && a.shape == b.shape && a.frozen == b.frozen;
+  };
+  if (!std::ranges::equal(model.interface().parameters, run.interface().parameters, same))
+    throw UserError("--ramp may not change the model's parameters");
+  return std::make_unique<TrainingProgram>(model, options, engine);
+}
+
+Loop::Loop(const Run& run, const TrainingData& data, const TrainOptions& options,
+           driver::Engine& engine, const Monitor& monitor, Cluster& cluster)
     : run_(run),
       data_(data),
       options_(options),
@@ -47,18 +58,22 @@ Loop::Loop(const Run& run, const TrainingData& data, const TrainOptions& options
                                    : kEpochsWithValidation),
       patience_(options.patience.value_or(unlimited(options) ? kPatience : 0)),
       judge_(std::ssize(data.valid), classes_of(run.codec)),
-      training_(run, options, engine, cluster),
-      best_(training_.weights().parameters()) {}
+      training_(run.spec, run.model, options, engine, cluster),
+      best_(driver::trained(training_.weights().parameters())),
+      validator_({run, training_.model()}, engine) {}
 
 void Loop::initialise(const Init& init) {
-  Weights& weights = training_.weights();
+  ParameterBlock& weights = training_.weights();
   weights.initialise(options_.seed);
   init.load(weights, run_.codec.tokenisers, monitor_.note);
-  if (options_.average > 0) training_.model().assign(weights);
+  if (ParameterBlock* average = training_.average()) average->load(weights.host_tensors());
 }
 
 void Loop::restore() {
-  progress_ = load_checkpoint(options_.out, blocks());
+  const Checkpoint checkpoint = load_checkpoint(options_.out);
+  progress_ = checkpoint.progress;
+  for (const auto& [name, block] : blocks())
+    block->load(saved_values(block->parameters(), checkpoint.file, name + "."));
   monitor_.note(fmt::format("resuming after step {}", progress_.steps));
 }
 
@@ -66,9 +81,10 @@ void Loop::share_start() {
   progress_ = cluster_.gather(progress_)[0];
   for (const auto& [name, block] : training_.state()) {
     // Before the first step, the moments are zero everywhere.
-    if (progress_.steps > 0 || block == &training_.weights() || block == &training_.model())
+    if (progress_.steps > 0 || block == &training_.weights() || block == training_.average())
       share_block(cluster_, *block);
   }
+  training_.publish();
 }
 
 Blocks Loop::blocks() {
@@ -82,13 +98,17 @@ void Loop::save() {
   if (std::exchange(saved_, true)) return;
   training_.complete_state();
   if (!cluster_.leads()) return;
-  const Weights& model = progress_.best_step > 0 ? best_ : training_.model();
+  runtime::Tensors model = progress_.best_step > 0 ? best_.host_tensors() : runtime::Tensors{};
+  model.merge(training_.host_model());
   if (replacing_) {
     save_run(options_.out, run_, &model);
     history_->open();
   }
   history_->sync();
-  save_checkpoint(options_.out, run_, blocks(), progress_);
+  Checkpoint checkpoint{progress_};
+  for (const auto& [name, block] : blocks())
+    checkpoint.file.tensors.merge(block->host_tensors(name + "."));
+  save_checkpoint(options_.out, run_, std::move(checkpoint));
   if (!std::exchange(replacing_, false)) save_model(options_.out, run_, model);
   saved_at_ = Clock::now();
 }
@@ -109,23 +129,27 @@ void Loop::follow_ramps() {
   });
   if (!moved) return;
   compiled_epoch_ = progress_.epoch;
-  use(TrainingStep::compile(training_graph(run_, options_, compiled_epoch_), engine_,
-                            data_.train.longest()));
+  auto program = program_for_epoch(run_, options_, engine_, compiled_epoch_);
+  program->expect(data_.train.longest());
+  use(std::move(program));
 }
 
 void Loop::plan_epoch() {
-  Random order("order", {options_.seed, static_cast<std::uint64_t>(progress_.epoch)});
+  runtime::Random order("order", {options_.seed, static_cast<std::uint64_t>(progress_.epoch)});
   plan_ = plan_batches(data_.train, run_.codec.fields, options_.batch, &order);
 }
 
-std::vector<Batch> Loop::next_batches() {
-  std::vector<Batch> batches;
-  while (std::ssize(batches) < options_.accumulate && progress_.batch < std::ssize(plan_)) {
-    Random dropout("dropout",
-                   {options_.seed, static_cast<std::uint64_t>(progress_.steps), batches.size()});
-    batches.push_back({data_.train.gather(plan_[progress_.batch++]), dropout.bits()});
-  }
-  return batches;
+runtime::Inputs Loop::next_batch() {
+  runtime::Inputs batch = pad(run_.codec.fields, data_.train.gather(plan_[progress_.batch++]));
+  batch.key = dropout_key(options_.seed, progress_.steps, training_.pending().batches);
+  return batch;
+}
+
+// An epoch's last step may have fewer batches than the others.
+StepResult Loop::take_step(double rate) {
+  const std::int64_t batches = std::min(options_.accumulate, std::ssize(plan_) - progress_.batch);
+  for (std::int64_t i = 1; i < batches; ++i) training_.accumulate(next_batch());
+  return training_.update(next_batch(), rate, progress_.steps + 1 - progress_.skipped);
 }
 
 void Loop::step() {
@@ -133,27 +157,26 @@ void Loop::step() {
   const Clock::time_point start = Clock::now();
   const std::chrono::duration<double> waited_before = cluster_.waited();
   if (progress_.batch == 0 || plan_.empty()) plan_epoch();
-  const std::vector<Batch> batches = next_batches();
 
   // Every epoch has the same lengths, and so the same number of batches.
   std::int64_t total = epochs_ * ir::ceil_div(std::ssize(plan_), options_.accumulate);
   if (total == 0 || (options_.steps > 0 && options_.steps < total)) total = options_.steps;
+  rate_ = options_.schedule.rate(progress_.steps + 1, total) * progress_.rate_factor;
+  const StepResult result = take_step(rate_);
   ++progress_.steps;
   saved_ = false;
-  rate_ = options_.schedule.rate(progress_.steps, total) * progress_.rate_factor;
-  const StepResult result = training_.step(batches, rate_, progress_.steps - progress_.skipped);
-  timed_tokens_ += result.tokens;
+  timed_tokens_ += result.sum.tokens;
   const std::chrono::duration<double> taken = Clock::now() - start;
   timed_ += taken;
   waited_ += cluster_.waited() - waited_before;
 
   if (result.applied) {
     progress_.skipped_in_a_row = 0;
-    const double loss = result.loss / static_cast<double>(result.tokens);
+    const double loss = result.sum.loss / static_cast<double>(result.sum.tokens);
     if (progress_.first_loss == 0) progress_.first_loss = loss;
-    progress_.loss += result.loss;
-    progress_.tokens += result.tokens;
-    record(StepRecord{progress_.steps, progress_.epoch + 1, loss, result.tokens, rate_,
+    progress_.loss += result.sum.loss;
+    progress_.tokens += result.sum.tokens;
+    record(StepRecord{progress_.steps, progress_.epoch + 1, loss, result.sum.tokens, rate_,
                       taken.count()});
     return;
   }
@@ -161,12 +184,9 @@ void Loop::step() {
   monitor_.note.warn(fmt::format("step {}: the gradient is not finite, so the update is skipped",
                                  progress_.steps));
   // A run that is too short for several failures must not end as if it had trained.
-  if (++progress_.skipped_in_a_row >= std::min(kMaxSkippedInARow, total)) {
+  if (++progress_.skipped_in_a_row >= std::min(kMostSkippedInARow, total)) {
     // Only the leader's words are printed.
-    const std::string cause =
-        cluster_.leads()
-            ? training_.explain(batches, training_graph(run_, options_, compiled_epoch_))
-            : "";
+    const std::string cause = cluster_.leads() ? training_.explain(result.batches) : "";
     throw std::runtime_error(
         fmt::format("training stopped: {} steps in a row had a non-finite gradient; {}",
                     progress_.skipped_in_a_row, cause));
@@ -175,20 +195,13 @@ void Loop::step() {
 
 Validation Loop::validate() {
   training_.complete_model();
-  if (!scorer_) scorer_.emplace(run_, training_.model(), engine_);
-  scorer_->refresh();
-  if (options_.metric != Metric::Perplexity && !predictor_) {
-    std::vector<Network> networks;
-    networks.emplace_back(run_, training_.model(), engine_);
-    predictor_.emplace(std::move(networks), PredictOptions{});
-  }
-  if (predictor_) predictor_->refresh();
   const auto start = [&](int rank) {
     return data_.valid.begin() + std::ssize(data_.valid) * rank / cluster_.size();
   };
-  const Evaluation own =
-      evaluate({start(cluster_.rank()), start(cluster_.rank() + 1)}, run_.codec, *scorer_,
-               predictor_ ? &*predictor_ : nullptr, options_.batch, data_.bleu_tokens);
+  const Evaluation own = validator_.evaluate(
+      {start(cluster_.rank()), start(cluster_.rank() + 1)}, options_.batch,
+      options_.metric == Metric::Perplexity ? std::nullopt : std::optional(PredictOptions{}),
+      data_.bleu_tokens);
   if (own.unscored > 0 && progress_.validated_step == 0) {
     monitor_.note.warn(
         fmt::format("warning: validation leaves out {} examples; `heed score` says which and why",
@@ -219,7 +232,7 @@ bool Loop::keep_if_best(const Validation& validation) {
         "warning: the validation loss is 0, so it cannot tell models apart, and the latest is "
         "kept; validation runs without dropout");
   }
-  if (cluster_.leads()) best_.assign(training_.model());
+  if (cluster_.leads()) best_.load(training_.host_model());
   progress_.best_step = progress_.steps;
   progress_.best_loss = validation.loss;
   progress_.best_metric = validation.metric;
@@ -334,4 +347,4 @@ Outcome Loop::close() {
   return {last};
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "toolkit/decode/evaluation.h"
+#include "toolkit/decode/trained_model.h"
 #include "toolkit/runs/checkpoint.h"
 #include "toolkit/train/history.h"
 #include "toolkit/train/init.h"
@@ -14,20 +14,24 @@
 #include "toolkit/train/train.h"
 #include "toolkit/train/training_step.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
+
+// For an epoch, numbered from 0, with the options' ramps. Throws UserError.
+std::unique_ptr<TrainingProgram> program_for_epoch(const Run& run, const TrainOptions& options,
+                                                   driver::Engine& engine, std::int64_t epoch);
 
 class Loop {
  public:
   // The arguments must outlive it.
-  Loop(const Run& run, const TrainingData& data, const TrainOptions& options, Engine& engine,
-       const Monitor& monitor, Cluster& cluster);
+  Loop(const Run& run, const TrainingData& data, const TrainOptions& options,
+       driver::Engine& engine, const Monitor& monitor, Cluster& cluster);
 
   // The leader calls one of these two. Then every rank calls `share_start`, `use` with the first
   // epoch's program, and `run`.
   void initialise(const Init& init);
   void restore();
   void share_start();
-  void use(Executable program) { training_.use(std::move(program)); }
+  void use(std::unique_ptr<TrainingProgram> program) { training_.use(std::move(program)); }
   // If `replacing`, the folder's old run stays whole until this one first saves.
   Outcome run(bool replacing = false);
 
@@ -37,7 +41,8 @@ class Loop {
   bool finished() const;
   void follow_ramps();
   void plan_epoch();
-  std::vector<Batch> next_batches();
+  runtime::Inputs next_batch();
+  StepResult take_step(double rate);
   void step();
   Validation validate();
   bool keep_if_best(const Validation& validation);
@@ -55,7 +60,7 @@ class Loop {
   const Run& run_;
   const TrainingData& data_;
   const TrainOptions& options_;
-  Engine& engine_;
+  driver::Engine& engine_;
   const Monitor& monitor_;
   Cluster& cluster_;
   std::int64_t epochs_;    // 0 for no limit.
@@ -63,12 +68,11 @@ class Loop {
 
   Judge judge_;
   TrainingStep training_;
-  Weights best_;  // Kept by the leader alone, as the history is.
+  ParameterBlock best_;  // Of the trained parameters. Kept by the leader alone, as the history is.
   Progress progress_;
   std::int64_t compiled_epoch_ = 0;
   std::vector<Dataset::Indices> plan_;  // Of the current epoch; empty until it starts.
-  std::optional<Scorer> scorer_;
-  std::optional<Predictor> predictor_;
+  TrainedModel validator_;
   std::optional<HistoryWriter> history_;
 
   double rate_ = 0;
@@ -80,4 +84,4 @@ class Loop {
   bool replacing_ = false;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -10,7 +10,7 @@
 #include "ir/builder.h"
 #include "passes/pipeline.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using ir::Value;
@@ -27,7 +27,7 @@ class BlockGraph : public ir::Builder {
   Value times(double factor, Value x) { return mul(constant(factor), x); }
   Value replace(const std::string& block, Value value) {
     graph().outputs.push_back(
-        {block, wanted_ ? select(*wanted_, value, this->block(block)) : value});
+        {ir::Port::result(block), wanted_ ? select(*wanted_, value, this->block(block)) : value});
     return value;
   }
   // From here on, blocks are replaced only if the scalar is not 0.
@@ -48,7 +48,7 @@ ir::Graph norm_graph(const ir::Shape& shape) {
   BlockGraph b(graph, shape);
   const Value gradients = b.block("gradients");
   const Value rows = b.dot(gradients, "ij", gradients, "ij", "i");
-  graph.outputs.push_back({"squared_norm", b.sum(rows, "i", "")});
+  graph.outputs.push_back({ir::Port::result("squared_norm"), b.sum(rows, "i", "")});
   return graph;
 }
 
@@ -116,7 +116,7 @@ ir::Graph sum_graph(std::size_t parts, const ir::Shape& shape) {
 // The compiler does not know that a block and its replacement are one array. That is safe while
 // one kernel, which then has one loop nest, does all the reading and the writing.
 bool is_one_kernel(const ir::Graph& graph, const CompileOptions& options) {
-  const ir::Graph fused = passes::optimise(graph, resolved(options));
+  const ir::Graph fused = passes::optimise(graph, driver::resolved(options));
   return std::ranges::count_if(fused.regions, [&](const ir::Region& kernel) {
            return std::any_of(&fused[kernel.begin], &fused[kernel.end - 1] + 1,
                               [](const ir::Node& node) { return node.type.shape.size() == 2; });
@@ -126,47 +126,46 @@ bool is_one_kernel(const ir::Graph& graph, const CompileOptions& options) {
 }  // namespace
 
 BlockProgram::BlockProgram(const std::function<ir::Graph(const ir::Shape&)>& graph_for,
-                           const Shards& shards, Engine& engine) {
+                           const Shards& shards, driver::Engine& engine) {
   const auto exact = [](CompileOptions& options) {
     options.precision = Precision::F32;
     options.check_gpu = false;
   };
   // A GPU is checked on a few rows, since all of them would take many times the model's memory.
-  if (engine.device() != nullptr) compile(graph_for({8, shards[0].shape[1]}), engine.options());
+  if (engine.device() != nullptr)
+    driver::compile(graph_for({8, shards[0].shape[1]}), engine.options());
   for (const Shard& shard : shards) {
     const std::size_t size = ir::element_count(shard.shape);
-    if (executables_.contains(size)) continue;
+    if (programs_.contains(size)) continue;
     const ir::Graph graph = graph_for(shard.shape);
     require(is_one_kernel(graph, engine.options()), "an update in place is one kernel");
-    Executable& executable = executables_.emplace(size, engine.build(graph, exact)).first->second;
-    const auto provide = [&](const std::string& name, const ir::Node& node) {
-      if (node.type.shape.empty()) scalars_.try_emplace(name, sizeof(float));
+    Compiled& made = programs_.emplace(size, Compiled{{engine.build(graph, exact), engine.pool()}})
+                         .first->second;
+    const auto provide = [&](const ir::Port& port, const ir::Node& node) {
+      made.ports.emplace_back(port.name, made.executable.port(port));
+      if (node.type.shape.empty()) scalars_.try_emplace(port.name, sizeof(float));
     };
     for (const ir::Node& node : graph.nodes) {
-      if (const auto* input = node.as<ir::op::Input>()) provide(input->name, node);
+      if (const std::optional<ir::Port> port = node.port()) provide(*port, node);
     }
-    for (const ir::Output& output : graph.outputs) provide(output.name, graph[output.value]);
-    executable.resize({});
+    for (const ir::Output& output : graph.outputs) provide(output.port, graph[output.value]);
+    made.executable.resize({});
   }
 }
 
-void BlockProgram::run(std::size_t floats, const Arrays& arrays,
+void BlockProgram::run(std::size_t floats, const Views& arrays,
                        const std::map<std::string, double>& scalars) {
-  Executable& executable = executables_.at(floats);
-  const auto bind = [&](const std::string& name, const View& array) {
-    executable.bind(Side::Input, name, array);
-    executable.bind(Side::Output, name, array);
-  };
-  for (auto& [name, cell] : scalars_) {
-    if (scalars.contains(name)) cell.floats()[0] = static_cast<float>(scalars.at(name));
-    bind(name, {cell.data()});
-  }
-  for (const auto& [name, array] : arrays) bind(name, array);
+  auto& [executable, ports] = programs_.at(floats);
+  for (const auto& [name, value] : scalars)
+    scalars_.at(name).floats()[0] = static_cast<float>(value);
+  for (const auto& [name, port] : ports)
+    executable.bind(
+        port, arrays.contains(name) ? arrays.at(name) : runtime::View{scalars_.at(name).data()});
   executable.run();
 }
 
-Optimiser::Optimiser(const OptimiserOptions& options, const Weights& weights,
-                     const Weights& gradients, Engine& engine, Shards shards)
+Optimiser::Optimiser(const OptimiserOptions& options, const ParameterBlock& weights,
+                     const ParameterBlock& gradients, driver::Engine& engine, Shards shards)
     : options_(options),
       shards_(std::move(shards)),
       weights_(weights),
@@ -174,10 +173,10 @@ Optimiser::Optimiser(const OptimiserOptions& options, const Weights& weights,
       norm_(norm_graph, shards_, engine),
       update_(std::bind_front(update_graph, options), shards_, engine) {
   if (options.kind != Kind::Sgd) {
-    state_.try_emplace("first_moment", weights.parameters(), weights.device());
-    state_.try_emplace("second_moment", weights.parameters(), weights.device());
+    state_.try_emplace("first_moment", weights.trained_like());
+    state_.try_emplace("second_moment", weights.trained_like());
   } else if (options.momentum > 0) {
-    state_.try_emplace("momentum", weights.parameters(), weights.device());
+    state_.try_emplace("momentum", weights.trained_like());
   }
 }
 
@@ -200,29 +199,32 @@ void Optimiser::update(const Shard& shard, double squared_norm, double scale, do
         count);
 }
 
-void Optimiser::measure(const View& squared_norm) {
+void Optimiser::measure(const runtime::View& squared_norm) {
   require(shards_.size() == 1, "a norm in several shards is summed by the host");
   norm_.run(shards_[0].floats(),
             {{"gradients", gradients_.view(0)}, {"squared_norm", squared_norm}});
 }
 
-void Optimiser::update(const View& squared_norm, const View& loss, double scale, double rate,
-                       std::int64_t count) {
+void Optimiser::update(const runtime::View& squared_norm, const runtime::View& loss, double scale,
+                       double rate, std::int64_t count) {
   apply(shards_[0], {{"squared_norm", squared_norm}, {"loss", loss}},
         {{"scale", scale}, {"rate", rate}}, count);
 }
 
-void Optimiser::apply(const Shard& shard, BlockProgram::Arrays arrays,
+void Optimiser::apply(const Shard& shard, BlockProgram::Views arrays,
                       std::map<std::string, double> scalars, std::int64_t count) {
   arrays["weights"] = weights_.view(shard.first);
   arrays["gradients"] = gradients_.view(shard.first);
   for (const auto& [name, block] : state_) arrays[name] = block.view(shard.first);
-  scalars["first_correction"] = 1 / (1 - std::pow(options_.betas[0], count));
-  scalars["second_correction"] = 1 / std::sqrt(1 - std::pow(options_.betas[1], count));
+  if (options_.kind != Kind::Sgd) {
+    scalars["first_correction"] = 1 / (1 - std::pow(options_.betas[0], count));
+    scalars["second_correction"] = 1 / std::sqrt(1 - std::pow(options_.betas[1], count));
+  }
   update_.run(shard.floats(), arrays, scalars);
 }
 
-Blend::Blend(const Weights& total, const Weights& part, Engine& engine, Shards shards)
+Blend::Blend(const ParameterBlock& total, const ParameterBlock& part, driver::Engine& engine,
+             Shards shards)
     : shards_(std::move(shards)),
       total_(total),
       part_(part),
@@ -238,16 +240,16 @@ void Blend::operator()(const Shard& shard, double keep, double add) {
                {{"keep", keep}, {"add", add}});
 }
 
-Sum::Sum(std::size_t parts, const Shards& shards, Engine& engine)
+Sum::Sum(std::size_t parts, const Shards& shards, driver::Engine& engine)
     : program_(std::bind_front(sum_graph, parts), shards, engine) {}
 
 void Sum::operator()(std::span<float> total, const std::vector<std::span<float>>& parts) {
   const auto view = [](std::span<float> array) {
-    return View{std::as_writable_bytes(array).data()};
+    return runtime::View{std::as_writable_bytes(array).data()};
   };
-  BlockProgram::Arrays arrays{{"total", view(total)}};
+  BlockProgram::Views arrays{{"total", view(total)}};
   for (std::size_t i = 0; i < parts.size(); ++i) arrays[part_name(i)] = view(parts[i]);
   program_.run(total.size(), arrays);
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -11,31 +11,36 @@
 #include <vector>
 
 #include "driver/engine.h"
-#include "driver/weights.h"
 #include "toolkit/train/options.h"
+#include "toolkit/train/parameter_block.h"
 #include "toolkit/train/shards.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // A program whose inputs are shards of blocks, which it updates in place, and a few scalars.
 class BlockProgram {
  public:
-  using Arrays = std::map<std::string, View>;
+  using Views = std::map<std::string, runtime::View>;
 
   // Compiles once for each shape among the shards.
   BlockProgram(const std::function<ir::Graph(const ir::Shape&)>& graph_for, const Shards& shards,
-               Engine& engine);
+               driver::Engine& engine);
 
   // Each array is the input of its name, and the output that replaces it. Those that are not
   // scalars have `floats` elements.
-  void run(std::size_t floats, const Arrays& arrays,
+  void run(std::size_t floats, const Views& arrays,
            const std::map<std::string, double>& scalars = {});
   // A scalar output of the latest run.
   double result(const std::string& name) const { return scalars_.at(name).floats()[0]; }
 
  private:
-  std::map<std::size_t, Executable> executables_;  // By the size of their arrays.
-  std::map<std::string, Memory> scalars_;
+  struct Compiled {
+    runtime::Executable executable;
+    std::vector<std::pair<std::string, runtime::PortHandle>> ports;
+  };
+
+  std::map<std::size_t, Compiled> programs_;  // By the size of their arrays.
+  std::map<std::string, runtime::Memory> scalars_;
 };
 
 // Whether an update changes anything. It decides that for itself, in f32.
@@ -46,12 +51,12 @@ inline bool is_applied(double loss, double squared_norm) {
 // Adam, AdamW and SGD, with PyTorch's formulas, after clipping by the global norm.
 class Optimiser {
  public:
-  Optimiser(const OptimiserOptions& options, const Weights& weights, const Weights& gradients,
-            Engine& engine)
+  Optimiser(const OptimiserOptions& options, const ParameterBlock& weights,
+            const ParameterBlock& gradients, driver::Engine& engine)
       : Optimiser(options, weights, gradients, engine, cut(weights, 1)) {}
   // For these shards alone.
-  Optimiser(const OptimiserOptions& options, const Weights& weights, const Weights& gradients,
-            Engine& engine, Shards shards);
+  Optimiser(const OptimiserOptions& options, const ParameterBlock& weights,
+            const ParameterBlock& gradients, driver::Engine& engine, Shards shards);
 
   // Applies `scale` times the gradients as update number `count`, from 1. Returns false, and
   // changes nothing, if their norm is not finite.
@@ -64,22 +69,22 @@ class Optimiser {
 
   // The same again, with the norm left where the program runs, so that a GPU need not wait for the
   // host. The update changes nothing unless the norm, `scale` and `loss` are finite.
-  void measure(const View& squared_norm);
-  void update(const View& squared_norm, const View& loss, double scale, double rate,
-              std::int64_t count);
+  void measure(const runtime::View& squared_norm);
+  void update(const runtime::View& squared_norm, const runtime::View& loss, double scale,
+              double rate, std::int64_t count);
 
   // The moments, by name.
-  std::map<std::string, Weights>& state() { return state_; }
+  std::map<std::string, ParameterBlock>& state() { return state_; }
 
  private:
-  void apply(const Shard& shard, BlockProgram::Arrays arrays, std::map<std::string, double> scalars,
+  void apply(const Shard& shard, BlockProgram::Views arrays, std::map<std::string, double> scalars,
              std::int64_t count);
 
   OptimiserOptions options_;
   Shards shards_;
-  const Weights& weights_;
-  const Weights& gradients_;
-  std::map<std::string, Weights> state_;
+  const ParameterBlock& weights_;
+  const ParameterBlock& gradients_;
+  std::map<std::string, ParameterBlock> state_;
   BlockProgram norm_;
   BlockProgram update_;
 };
@@ -87,10 +92,11 @@ class Optimiser {
 // Accumulates gradients, and averages weights.
 class Blend {
  public:
-  Blend(const Weights& total, const Weights& part, Engine& engine)
+  Blend(const ParameterBlock& total, const ParameterBlock& part, driver::Engine& engine)
       : Blend(total, part, engine, cut(total, 1)) {}
   // For these shards alone.
-  Blend(const Weights& total, const Weights& part, Engine& engine, Shards shards);
+  Blend(const ParameterBlock& total, const ParameterBlock& part, driver::Engine& engine,
+        Shards shards);
 
   // total = keep * total + add * part. A `keep` of 0 forgets even NaN.
   void operator()(double keep, double add);
@@ -98,15 +104,15 @@ class Blend {
 
  private:
   Shards shards_;
-  const Weights& total_;
-  const Weights& part_;
+  const ParameterBlock& total_;
+  const ParameterBlock& part_;
   BlockProgram program_;
 };
 
 // Adds several arrays to one, in order, and in one pass.
 class Sum {
  public:
-  Sum(std::size_t parts, const Shards& shards, Engine& engine);
+  Sum(std::size_t parts, const Shards& shards, driver::Engine& engine);
 
   void operator()(std::span<float> total, const std::vector<std::span<float>>& parts);
 
@@ -114,4 +120,4 @@ class Sum {
   BlockProgram program_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

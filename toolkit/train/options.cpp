@@ -8,7 +8,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using Json = nlohmann::json;
@@ -104,4 +104,4 @@ bool matches(const std::string& pattern, const std::string& name) {
          fnmatch((pattern + ".*").c_str(), name.c_str(), 0) == 0;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

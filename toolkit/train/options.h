@@ -14,7 +14,7 @@
 #include "toolkit/data/text/source.h"
 #include "toolkit/decode/bleu_tokens.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 using Assignments = std::vector<std::pair<std::string, std::string>>;
 
@@ -114,4 +114,4 @@ std::optional<std::string> first_difference(const std::map<std::string, std::str
 // Whether a pattern, with shell wildcards, matches the name or a layer that holds it.
 bool matches(const std::string& pattern, const std::string& name);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

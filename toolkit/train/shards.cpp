@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 // A megabyte is enough to hide a message's fixed cost, and little enough to be ready early.
@@ -13,7 +13,7 @@ constexpr std::int64_t kMostShardsEach = 32;
 
 }  // namespace
 
-Shards cut(const Weights& like, int ranks) {
+Shards cut(const ParameterBlock& like, int ranks) {
   const std::int64_t rows = like.trained_shape()[0];
   const std::int64_t width = like.trained_shape()[1];
   const std::int64_t each =
@@ -27,18 +27,19 @@ Shards cut(const Weights& like, int ranks) {
   return shards;
 }
 
-ShardWatch::ShardWatch(Executable& program, const Weights& gradients, const Shards& shards)
+ShardWatch::ShardWatch(runtime::Executable& program, const ParameterBlock& gradients,
+                       const Shards& shards)
     : program_(program), shards_(shards), outputs_(shards.size()) {
   for (std::size_t i = 0; i < gradients.parameters().size(); ++i) {
-    const std::string name = "grad." + gradients.parameters()[i].name;
-    if (!program.has(Side::Output, name)) continue;
+    const runtime::PortHandle output =
+        program.port(ir::Port::parameter(gradients.parameters()[i].name).gradient());
     const std::span<float> gradient = gradients.values(i);
     for (const Shard& shard : shards) {
       const std::span<float> part = shard.of(gradients.data());
       if (part.data() >= gradient.data() + gradient.size() ||
           gradient.data() >= part.data() + part.size())
         continue;
-      parts_.emplace(name, shard.index);
+      parts_.emplace(output, shard.index);
       ++outputs_[shard.index];
     }
   }
@@ -47,8 +48,8 @@ ShardWatch::ShardWatch(Executable& program, const Weights& gradients, const Shar
 void ShardWatch::during(const std::function<void()>& run,
                         const std::function<void(const Shard&)>& finished) {
   std::vector<int> waiting = outputs_;
-  program_.on_output([&](const std::string& name) {
-    for (auto [part, end] = parts_.equal_range(name); part != end; ++part) {
+  program_.on_output([&](runtime::PortHandle output) {
+    for (auto [part, end] = parts_.equal_range(output); part != end; ++part) {
       if (--waiting[part->second] == 0) finished(shards_[part->second]);
     }
   });
@@ -64,4 +65,4 @@ void ShardWatch::during(const std::function<void()>& run,
   }
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -9,11 +9,12 @@
 #include <string>
 #include <vector>
 
-#include "driver/weights.h"
+#include "runtime/executable.h"
+#include "toolkit/train/parameter_block.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
-// Whole rows of Weights::trained_shape, whichever parameters they belong to.
+// Whole rows of ParameterBlock::trained_shape, whichever parameters they belong to.
 struct Shard {
   std::int64_t first = 0;  // In floats.
   ir::Shape shape;
@@ -28,13 +29,13 @@ using Shards = std::vector<Shard>;
 
 // Ranks own shards in turn, so that any large gradient is spread over all their links. One rank has
 // one shard.
-Shards cut(const Weights& like, int ranks);
+Shards cut(const ParameterBlock& like, int ranks);
 
 // Tells of each shard as soon as a running program has finished all the gradients in it.
 class ShardWatch {
  public:
   // The arguments must outlive it.
-  ShardWatch(Executable& program, const Weights& gradients, const Shards& shards);
+  ShardWatch(runtime::Executable& program, const ParameterBlock& gradients, const Shards& shards);
   ShardWatch(const ShardWatch&) = delete;
   ShardWatch& operator=(const ShardWatch&) = delete;
 
@@ -42,10 +43,10 @@ class ShardWatch {
   void during(const std::function<void()>& run, const std::function<void(const Shard&)>& finished);
 
  private:
-  Executable& program_;
+  runtime::Executable& program_;
   const Shards& shards_;
-  std::multimap<std::string, int> parts_;  // The shards that each output lies in.
-  std::vector<int> outputs_;               // How many lie in each shard.
+  std::multimap<runtime::PortHandle, int> parts_;  // The shards that each output lies in.
+  std::vector<int> outputs_;                       // How many lie in each shard.
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -2,7 +2,7 @@
 
 #include "ir/launch.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 constexpr std::size_t offset_of(Tallies::Name name) {
@@ -12,16 +12,17 @@ constexpr std::size_t kBytes = offset_of(Tallies::Name::SquaredNorm) + sizeof(fl
 
 }  // namespace
 
-Tallies::Tallies(const cuda::Device* device)
+Tallies::Tallies(const runtime::cuda::Device* device)
     : device_(device), host_(device == nullptr ? kBytes : 0) {
   if (device == nullptr) return;
-  resident_ = cuda::Allocation(*device, kBytes, "the loss");
-  fetched_ = cuda::Allocation(*device, kBytes, "the loss", cuda::Allocation::Place::Pinned);
+  resident_ = runtime::cuda::Allocation(*device, kBytes, "the loss");
+  fetched_ = runtime::cuda::Allocation(*device, kBytes, "the loss",
+                                       runtime::cuda::Allocation::Place::Pinned);
   device->fill(resident_.data(), std::byte{0}, kBytes);
   arrived_.emplace(*device);
 }
 
-View Tallies::view(Name name) const {
+runtime::View Tallies::view(Name name) const {
   return {(arrived_ ? resident_.data() : host_.data()) + offset_of(name), {}, device_ != nullptr};
 }
 
@@ -37,4 +38,4 @@ double Tallies::read(Name name) const {
                                          offset_of(name));
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -9,27 +9,27 @@
 #include "runtime/executable.h"
 #include "runtime/memory.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 class Tallies {
  public:
   enum class Name : std::uint8_t { Loss, CrossEntropy, SquaredNorm };
 
   // `device` may be null.
-  explicit Tallies(const cuda::Device* device);
+  explicit Tallies(const runtime::cuda::Device* device);
 
-  View view(Name name) const;
+  runtime::View view(Name name) const;
   // Asks for them as they will be when the programs that have been started end.
   void request();
   // Waits for the answer.
   double read(Name name) const;
 
  private:
-  const cuda::Device* device_;
-  Memory host_;
-  cuda::Allocation resident_;
-  cuda::Allocation fetched_;
-  std::optional<cuda::Event> arrived_;
+  const runtime::cuda::Device* device_;
+  runtime::Memory host_;
+  runtime::cuda::Allocation resident_;
+  runtime::cuda::Allocation fetched_;
+  std::optional<runtime::cuda::Event> arrived_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -15,7 +15,7 @@
 #include "toolkit/train/loop.h"
 #include "toolkit/train/vocabularies.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 namespace fs = std::filesystem;
@@ -40,7 +40,7 @@ bool claim(const io::Path& folder, const TrainOptions& options) {
       checkpoint ? ", which --resume continues" : ", but no checkpoint to resume"));
 }
 
-Run new_run(Spec spec, const TrainOptions& options, const Init& init, const Corpus& corpus,
+Run new_run(driver::Spec spec, const TrainOptions& options, const Init& init, const Corpus& corpus,
             const Note& note) {
   spec = init.fit(std::move(spec), note);
   // Validation and the saved model use the value at which a ramp ends.
@@ -84,39 +84,22 @@ void settle_validation(const Run& run, const TrainOptions& options, TrainingData
 }
 
 // The first step waits for the compiler, so the corpus and the weights are made ready meanwhile.
-class FirstProgram {
- public:
-  FirstProgram(const Run& run, const TrainOptions& options, Engine& engine)
-      : graph_(training_graph(run, options, 0)), engine_(engine) {
-    // Long sequences need another program, and only the encoded corpus can say if there are any.
-    const auto is_short = [&](const Field& field) {
-      const std::int64_t longest =
-          run.codec.window > 0 ? run.codec.window : run.codec.max_length + 1;
-      return !passes::cost::recomputes_attention((field.length ? longest : 1) * field.width());
-    };
-    if (std::ranges::all_of(run.codec.fields, is_short)) start(0);
-  }
-
-  // Unless it has started.
-  void start(std::int64_t longest) {
-    if (program_.valid()) return;
-    program_ = std::async(std::launch::async, TrainingStep::compile, std::move(graph_),
-                          std::ref(engine_), longest);
-  }
-  void wait() const { program_.wait(); }
-  Executable get() { return program_.get(); }
-
- private:
-  ir::Graph graph_;
-  Engine& engine_;
-  std::future<Executable> program_;
-};
+std::unique_ptr<TrainingProgram> first_program(const Run& run, const TrainOptions& options,
+                                               driver::Engine& engine) {
+  auto program = program_for_epoch(run, options, engine, 0);
+  // Long sequences need other code, and only the encoded corpus can say if there are any.
+  const auto is_short = [&](const Field& field) {
+    const std::int64_t longest = run.codec.window > 0 ? run.codec.window : run.codec.max_length + 1;
+    return !passes::cost::recomputes_attention((field.length ? longest : 1) * field.width());
+  };
+  if (std::ranges::all_of(run.codec.fields, is_short)) program->expect(0);
+  return program;
+}
 
 // Ranks on one machine share its memory.
 void require_room(const Run& run, const TrainOptions& options, Cluster& cluster) {
   const auto ranks = std::ranges::count(cluster.gather(host_name()), host_name());
-  require_memory(run.interface().parameters,
-                 TrainingStep::copies(options, cluster) * static_cast<int>(ranks));
+  TrainingStep::require_room(run.interface().parameters, options, cluster, static_cast<int>(ranks));
 }
 
 void describe(const Run& run, const Note& note) {
@@ -124,16 +107,16 @@ void describe(const Run& run, const Note& note) {
     note(fmt::format("{}: {} {}s", name, tokeniser.size(), text::name(tokeniser.unit())));
   }
   note(fmt::format("{}: {} parameters", run.interface().name,
-                   parameter_count(run.interface().parameters)));
+                   driver::parameter_count(run.interface().parameters)));
 }
 
-Outcome lead(const Spec& spec, TrainOptions options, Engine& engine, const Monitor& monitor,
-             Cluster& cluster) {
+Outcome lead(const driver::Spec& spec, TrainOptions options, driver::Engine& engine,
+             const Monitor& monitor, Cluster& cluster) {
   check(options);
   CompileOptions how = engine.options();
   how.gradients = true;
   // These throw for what cannot be done, before the corpus is read.
-  resolved(how);
+  driver::resolved(how);
   engine.device();
   const io::Path folder = options.out;
   const io::FolderLock lock(folder);
@@ -163,16 +146,16 @@ Outcome lead(const Spec& spec, TrainOptions options, Engine& engine, const Monit
         fmt::format("{} has changed, so the run goes on with its own copy", spec.file.path));
   }
 
-  FirstProgram program(run, options, engine);
+  auto program = first_program(run, options, engine);
   TrainingData data = corpus.encode(run.codec, monitor.note);
-  program.start(data.train.longest());
+  program->expect(data.train.longest());
   run.target_lengths = data.target_lengths;
   settle_validation(run, options, data, monitor.note);
   describe(run, monitor.note);
   share_data(cluster, data, run.codec.fields);
 
   // A GPU's first use of a program takes room, which the weights will want.
-  if (engine.options().gpu) program.wait();
+  if (engine.options().gpu) program->get(*program->expected());
   Loop loop(run, data, options, engine, monitor, cluster);
   if (resuming) {
     loop.restore();
@@ -180,7 +163,7 @@ Outcome lead(const Spec& spec, TrainOptions options, Engine& engine, const Monit
     loop.initialise(init);
   }
   loop.share_start();
-  loop.use(program.get());
+  loop.use(std::move(program));
   if (monitor.poll) monitor.poll();
   // The folder stays as it is unless every rank is ready.
   cluster.barrier();
@@ -189,29 +172,30 @@ Outcome lead(const Spec& spec, TrainOptions options, Engine& engine, const Monit
 }
 
 // Comes to the same collectives as `lead`.
-Outcome follow(const TrainOptions& options, Engine& engine, Monitor monitor, Cluster& cluster) {
+Outcome follow(const TrainOptions& options, driver::Engine& engine, Monitor monitor,
+               Cluster& cluster) {
   monitor.note = {};
   monitor.stepped = monitor.reported = [](const Status&) {};
   Run run = receive_run(cluster, TemporaryFolder().path());
   require_room(run, options, cluster);
 
-  FirstProgram program(run, options, engine);
+  auto program = first_program(run, options, engine);
   TrainingData data;
   share_data(cluster, data, run.codec.fields);
-  program.start(data.train.longest());
+  program->expect(data.train.longest());
   run.target_lengths = data.target_lengths;
 
   Loop loop(run, data, options, engine, monitor, cluster);
   loop.share_start();
-  loop.use(program.get());
+  loop.use(std::move(program));
   cluster.barrier();
   return loop.run();
 }
 
 }  // namespace
 
-Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine, const Monitor& monitor,
-              Cluster& cluster) {
+Outcome train(const driver::Spec& spec, const TrainOptions& options, driver::Engine& engine,
+              const Monitor& monitor, Cluster& cluster) {
   if (engine.options().gpu && cluster.size() > 1)
     throw UserError("--device cuda trains on one GPU, and not under mpirun");
   require_agreement(cluster, spec, options, engine);
@@ -219,11 +203,11 @@ Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine, con
                          : follow(options, engine, monitor, cluster);
 }
 
-Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
+Outcome train(const driver::Spec& spec, const TrainOptions& options, driver::Engine& engine,
               const Monitor& monitor) {
   require_alone();
   Cluster alone;
   return train(spec, options, engine, monitor, alone);
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -6,11 +6,11 @@
 #include <optional>
 
 #include "driver/engine.h"
-#include "toolkit/runs/spec.h"
+#include "toolkit/runs/saved_weights.h"
 #include "toolkit/train/corpus.h"
 #include "toolkit/train/options.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 class Cluster;
 
@@ -50,11 +50,11 @@ struct Outcome {
 
 // Throws UserError before it changes anything in the folder, if it can know that it will fail;
 // and so under a launcher of several processes, which would each train alone.
-Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine,
+Outcome train(const driver::Spec& spec, const TrainOptions& options, driver::Engine& engine,
               const Monitor& monitor);
 // The same on every rank of a cluster. Only the leader's spec file, text and folders are used, and
 // only its monitor is told of progress; but any rank's may interrupt.
-Outcome train(const Spec& spec, const TrainOptions& options, Engine& engine, const Monitor& monitor,
-              Cluster& cluster);
+Outcome train(const driver::Spec& spec, const TrainOptions& options, driver::Engine& engine,
+              const Monitor& monitor, Cluster& cluster);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -1,70 +1,138 @@
 #include "toolkit/train/trainer.h"
 
 #include <fmt/core.h>
-
-#include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <utility>
+#include "driver/arguments.h"
 
-#include "runtime/random.h"
-
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
-TrainOptions checked(TrainOptions options, const Weights& weights) {
+constexpr const char* kSteps = "steps";
+constexpr const char* kPending =
+    "pending";  // The batches accumulated so far, their tokens and their loss.
+
+TrainOptions checked(TrainOptions options, const frontend::Model& model) {
   check_update(options);
   if (options.schedule.kind == Schedule::Kind::Plateau)
     throw UserError("--schedule plateau needs validations; give each step its own --lr instead");
-  if (std::ranges::all_of(weights.parameters(), &frontend::Parameter::frozen))
-    throw UserError("the model has no parameter to train");
-  require_memory(weights.parameters(), 6);
+  TrainingStep::require_room(model.interface().parameters, options, Cluster(), 1);
   return options;
 }
 
 }  // namespace
 
-Trainer::Trainer(Function& function, Weights& weights, Engine& engine, TrainOptions options,
-                 Precision precision)
-    : function_(function),
-      options_(checked(std::move(options), weights)),
-      gradients_(weights.parameters(), weights.device()),
-      optimiser_(options_.optimiser, weights, gradients_, engine),
-      request_{.mode = frontend::Mode::Train, .outputs = {"loss"}, .precision = precision},
-      call_{.parameters = tensors_of(weights), .destinations = tensors_of(gradients_, "grad.")} {
-  const frontend::Interface& interface = function.model().interface();
-  if (!interface.target.empty()) request_.outputs.emplace_back("cross_entropy");
-  for (const frontend::Parameter& parameter : interface.parameters) {
-    if (!parameter.frozen) request_.differentiated.insert(parameter.name);
+Trainer::Trainer(const driver::Spec& spec, const frontend::Model& model,
+                 std::shared_ptr<runtime::WeightStore> weights, driver::Engine& engine,
+                 TrainOptions options, Precision precision)
+    : model_(model),
+      weights_(std::move(weights)),
+      engine_(engine),
+      options_(checked(std::move(options), model)),
+      training_(spec, model, options_, engine, alone_, weights_) {
+  training_.use(std::make_unique<TrainingProgram>(model, options_, engine, precision));
+  adopt_weights();
+}
+
+std::pair<std::uint64_t, std::uint64_t> Trainer::versions() const {
+  return {weights_->version(), training_.model()->version()};
+}
+
+// The optimiser needs the weights in a block of its own, and the stores then point there.
+void Trainer::adopt_weights() {
+  if (seen_ == versions()) return;
+  if (seen_.first != 0) training_.complete_state();
+  training_.weights().load(weights_->parameters());
+  if (ParameterBlock* average = training_.average()) {
+    // Until there has been an update, the average starts from whatever the weights are.
+    const bool restarts = seen_.first == 0 || (updates_ == 0 && seen_.second == versions().second);
+    average->load((restarts ? weights_ : training_.model())->parameters());
   }
+  training_.publish();
+  seen_ = versions();
 }
 
-std::int64_t Trainer::target_tokens(const BatchShape& batch) const {
-  const frontend::Interface& interface = function_.model().interface();
-  const auto target = std::ranges::find(interface.inputs, interface.target, &frontend::Input::name);
-  if (target == interface.inputs.end() || target->lengths.empty()) return batch.size;
-  const std::vector<std::int32_t>& lengths = batch.lengths[target->lengths[0]];
-  return std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0});
+std::shared_ptr<runtime::WeightStore> Trainer::averaged() {
+  adopt_weights();
+  return training_.average() != nullptr ? training_.model() : nullptr;
 }
 
-Trainer::Step Trainer::step(Tensors inputs, std::optional<double> rate) {
-  if (options_.steps > 0 && updates >= options_.steps)
+Trainer::Step Trainer::step(const runtime::Tensors& inputs, std::optional<double> rate) {
+  if (options_.steps > 0 && updates_ >= options_.steps)
     throw UserError(fmt::format("all {} --steps have been taken", options_.steps));
-  Call call = call_;
-  call.inputs = std::move(inputs);
-  call.key = Random("dropout", {options_.seed, static_cast<std::uint64_t>(updates), 0}).bits();
-  const Result result = function_.call(request_, call);
-  const auto scalar = [&](const std::string& name) {
-    return to_array(result.outputs.at(name)).values[0];
-  };
-  const auto tokens = static_cast<double>(target_tokens(result.batch));
-  const bool applied =
-      std::isfinite(scalar("loss")) &&
-      optimiser_.update(1 / tokens,
-                        rate.value_or(options_.schedule.rate(updates + 1, options_.steps)),
-                        updates + 1);
-  if (applied) ++updates;
-  return {applied, scalar(request_.outputs.back()) / tokens};
+  driver::require_reachable(inputs, engine_.device());
+  runtime::Inputs batch = driver::check_arguments(inputs, model_.interface());
+  adopt_weights();
+  const LossSum before = training_.pending();
+  batch.key = dropout_key(options_.seed, updates_, before.batches);
+  if (before.batches + 1 >= options_.accumulate) return update(std::move(batch), rate);
+
+  // The batch is kept for a diagnosis, and its caller may meanwhile fill the arrays again.
+  for (auto& [name, tensor] : batch.tensors) tensor = clone(tensor, tensor.type);
+  training_.accumulate(std::move(batch));
+  const LossSum& after = training_.pending();
+  return {(after.loss - before.loss) / static_cast<double>(after.tokens - before.tokens)};
 }
 
-}  // namespace heed::runtime
+std::optional<Trainer::Step> Trainer::flush(std::optional<double> rate) {
+  if (training_.pending().batches == 0) return {};
+  adopt_weights();
+  return update({}, rate);
+}
+
+Trainer::Step Trainer::update(std::optional<runtime::Inputs> last, std::optional<double> rate) {
+  const StepResult result = training_.update(
+      std::move(last), rate.value_or(options_.schedule.rate(updates_ + 1, options_.steps)),
+      updates_ + 1);
+  seen_ = versions();
+  Step step{result.sum.loss / static_cast<double>(result.sum.tokens), !result.applied};
+  if (result.applied) {
+    ++updates_;
+    skipped_in_a_row_ = 0;
+    return step;
+  }
+  ++skipped_;
+  ++skipped_in_a_row_;
+  if (skipped_ == 1 || skipped_in_a_row_ == kMostSkippedInARow)
+    step.cause = training_.explain(result.batches);
+  return step;
+}
+
+Blocks Trainer::own_blocks() {
+  Blocks blocks = training_.state();
+  blocks.erase("weights");
+  if (ParameterBlock* accumulated = training_.accumulated()) blocks["accumulated"] = accumulated;
+  return blocks;
+}
+
+runtime::Tensors Trainer::state() {
+  adopt_weights();
+  runtime::Tensors state{{kSteps, runtime::make_tensor({}, {static_cast<double>(updates_)})}};
+  for (const auto& [block_name, block] : own_blocks()) {
+    for (const auto& [name, tensor] : block->tensors())
+      state[fmt::format("{}.{}", block_name, name)] = clone(tensor, runtime::DType::F32);
+  }
+  const auto [loss, tokens, batches] = training_.pending();
+  if (options_.accumulate > 1)
+    state[kPending] = runtime::make_tensor(
+        {3}, {static_cast<double>(batches), static_cast<double>(tokens), loss});
+  return state;
+}
+
+void Trainer::restore(const runtime::Tensors& state) {
+  adopt_weights();
+  training_.complete_state();
+  for (const auto& [name, block] : own_blocks()) {
+    for (std::size_t i = 0; i < block->parameters().size(); ++i)
+      block->load(i, state.at(fmt::format("{}.{}", name, block->parameters()[i].name)));
+  }
+  updates_ = std::llround(to_doubles(state.at(kSteps))[0]);
+  if (const ParameterBlock* accumulated = training_.accumulated()) {
+    accumulated->upload();
+    const std::vector<double> pending = to_doubles(state.at(kPending));
+    training_.pending() = {pending[2], std::llround(pending[1]), std::llround(pending[0])};
+  }
+  training_.publish();
+  seen_ = versions();
+}
+
+}  // namespace heed::toolkit

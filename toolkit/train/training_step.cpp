@@ -1,56 +1,45 @@
-// One training step: gradients of each batch, their sum over batches and ranks, the update, and the
-// moving average.
 #include "toolkit/train/training_step.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
-
-#include "passes/cost_model.h"
-#include "passes/pipeline.h"
-#include "toolkit/data/text/unicode.h"
+#include "driver/arguments.h"
+#include "runtime/random.h"
 #include "toolkit/train/diagnose.h"
-#include "toolkit/train/init.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using Tally = Tallies::Name;
 
-Parameters with_frozen(Parameters parameters, const TrainOptions& options) {
-  for (const std::size_t i : select_parameters(parameters, options.freeze, "--freeze")) {
-    parameters[i].frozen = true;
-  }
-  if (std::ranges::all_of(parameters, &frontend::Parameter::frozen)) {
-    throw UserError("the model has no parameter to train");
-  }
-  return parameters;
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+std::optional<ParameterBlock> block_if(bool wanted, const ParameterBlock& like) {
+  return wanted ? std::optional(like.trained_like()) : std::nullopt;
 }
 
-std::optional<Weights> block_if(bool wanted, const Weights& like) {
-  return wanted ? std::optional<Weights>(std::in_place, like.parameters(), like.device())
-                : std::nullopt;
-}
-
-bool is_finite(const Weights& block) {
+bool is_finite(const ParameterBlock& block) {
   block.download();
   return std::ranges::all_of(std::span(block.data(), ir::element_count(block.trained_shape())),
                              [](float value) { return std::isfinite(value); });
 }
 
-// This rank's run of the examples, as [first, end). Each has about the same number of ids.
-std::pair<std::size_t, std::size_t> share_of(std::span<const Example> examples,
-                                             const Cluster& cluster) {
-  std::vector<std::int64_t> middles;  // Of each example, in half ids.
+// This rank's run of the examples, as [first, end). Each has about the same number of elements.
+std::pair<std::int64_t, std::int64_t> share_of(const runtime::BatchShape& batch,
+                                               const frontend::Interface& interface,
+                                               const Cluster& cluster) {
+  std::vector<std::int64_t> middles;  // Of each example, in half elements.
   std::int64_t total = 0;
-  for (const Example& example : examples) {
-    std::int64_t ids = 0;
-    for (const text::Ids& field : example) ids += std::ssize(field);
-    middles.push_back(total + ids);
-    total += 2 * ids;
+  for (std::int64_t example = 0; example < batch.size; ++example) {
+    std::int64_t elements = 0;
+    for (const frontend::Input& input : interface.inputs) {
+      std::int64_t own = ir::element_count(input.shape);
+      for (const int length : input.lengths) own *= batch.lengths[length][example];
+      elements += own;
+    }
+    middles.push_back(total + elements);
+    total += 2 * elements;
   }
   const auto start = [&](int rank) {
     return std::ranges::lower_bound(middles, total * rank / cluster.size()) - middles.begin();
@@ -64,81 +53,72 @@ struct Totals {
   double squared_norm = 0;
 };
 
-std::string source_line(const Run& run, const ir::Graph& graph, ir::Location where) {
-  std::vector<frontend::SourceFile> files = run.model.sources();
-  files.insert(files.end(), run.spec.settings.library->begin(), run.spec.settings.library->end());
-  std::string line;
-  for (const frontend::SourceFile& file : files) {
-    if (where.line == 0 || !graph.files[where.file].ends_with(file.path)) continue;
-    const std::vector<std::string> lines = text::split(file.text, '\n');
-    if (where.line <= std::ssize(lines))
-      line = fmt::format("\n{:5} | {}", where.line, lines[where.line - 1]);
-  }
-  return line;
-}
-
 }  // namespace
 
-ir::Graph training_graph(const Run& run, const TrainOptions& options, std::int64_t epoch) {
-  Spec spec = run.spec;
-  for (const Ramp& ramp : options.ramps) spec.settings.overrides.push_back(ramp.setting(epoch));
-  const frontend::Model model = options.ramps.empty() ? run.model : spec.check();
-  const Parameters parameters = with_frozen(model.interface().parameters, options);
-  const auto same = [](const auto& a, const auto& b) {
-    return a.name == b.name && a.shape == b.shape;
-  };
-  if (!std::ranges::equal(parameters, run.interface().parameters, same)) {
-    throw UserError("--ramp may not change the model's parameters");
-  }
-  ir::Graph graph = model.graph(frontend::Mode::Train);
-  for (ir::Node& node : graph.nodes) {
-    if (auto* parameter = std::get_if<ir::op::Parameter>(&node.op)) {
-      parameter->frozen =
-          std::ranges::find(parameters, parameter->name, &frontend::Parameter::name)->frozen;
-    }
-  }
-  return graph;
+std::uint64_t dropout_key(std::uint64_t seed, std::int64_t step, std::int64_t batch) {
+  return runtime::Random(
+             "dropout", {seed, static_cast<std::uint64_t>(step), static_cast<std::uint64_t>(batch)})
+      .bits();
 }
 
-int TrainingStep::copies(const TrainOptions& options, const Cluster& cluster) {
-  // Weights, their packed forms, gradients, two moments and the best so far.
-  return 7 + (options.accumulate > 1 ? 1 : 0) + (options.average > 0 ? 1 : 0) +
-         (cluster.size() > 1 ? 1 : 0);
+void TrainingStep::require_room(const driver::Parameters& parameters, const TrainOptions& options,
+                                const Cluster& cluster, int ranks) {
+  // Every weight is packed both ways. A trained one has a gradient, two moments and a best so far.
+  const int more = (options.accumulate > 1 ? 1 : 0) + (options.average > 0 ? 1 : 0) +
+                   (cluster.size() > 1 ? 1 : 0);
+  driver::require_memory(with_frozen(parameters, options), 3 * ranks, (4 + more) * ranks);
 }
 
-Executable TrainingStep::compile(const ir::Graph& graph, Engine& engine, std::int64_t longest) {
-  return engine.build(graph, [&](CompileOptions& options) {
-    options.gradients = true;
-    options.long_sequences = passes::cost::recomputes_attention(longest);
-  });
-}
-
-TrainingStep::TrainingStep(const Run& run, const TrainOptions& options, Engine& engine,
-                           Cluster& cluster)
-    : run_(run),
+TrainingStep::TrainingStep(driver::Spec spec, frontend::Model model, const TrainOptions& options,
+                           driver::Engine& engine, Cluster& cluster,
+                           std::shared_ptr<runtime::WeightStore> weights)
+    : spec_(std::move(spec)),
+      model_(std::move(model)),
       options_(options),
+      engine_(engine),
       cluster_(cluster),
-      weights_(with_frozen(run.interface().parameters, options), engine.device()),
-      gradients_(weights_.parameters(), weights_.device()),
+      weights_(with_frozen(model_.interface().parameters, options), engine.device()),
+      gradients_(weights_.trained_like()),
       total_(block_if(options.accumulate > 1, weights_)),
       average_(block_if(options.average > 0, weights_)),
+      store_(std::move(weights)),
+      trained_(weights_.tensors()),
       tallies_(weights_.device()),
       exchange_(summed(), cluster, engine),
       optimiser_(options.optimiser, weights_, summed(), engine, exchange_.own()) {
+  for (const frontend::Parameter& parameter : weights_.parameters()) {
+    if (parameter.frozen) trained_.erase(parameter.name);
+  }
   if (total_) accumulate_.emplace(*total_, gradients_, engine, exchange_.shards());
   if (average_) follow_.emplace(*average_, weights_, engine, exchange_.own());
 }
 
-std::map<std::string, Weights*> TrainingStep::state() {
-  std::map<std::string, Weights*> blocks{{"weights", &weights_}};
+Blocks TrainingStep::state() {
+  Blocks blocks{{"weights", &weights_}};
   if (average_) blocks["average"] = &*average_;
   for (auto& [name, block] : optimiser_.state()) blocks[name] = &block;
   return blocks;
 }
 
+void TrainingStep::publish() {
+  for (const auto& [name, block] : state()) block->upload();
+  store_->replace(weights_.tensors());
+  if (!average_) return;
+  averaged_->replace(weights_.tensors());
+  averaged_->replace(average_->tensors());
+}
+
+runtime::Tensors TrainingStep::host_model() const {
+  runtime::Tensors model = average_ ? average_->host_tensors() : runtime::Tensors{};
+  model.merge(weights_.host_tensors());
+  return model;
+}
+
 void TrainingStep::complete_model() {
-  model().download();
-  if (average_) exchange_.publish(*average_);
+  (average_ ? *average_ : weights_).download();
+  if (!average_) return;
+  exchange_.publish(*average_);
+  averaged_->replace(average_->tensors());
 }
 
 void TrainingStep::complete_state() {
@@ -148,135 +128,158 @@ void TrainingStep::complete_state() {
   }
 }
 
-void TrainingStep::use(Executable program) {
-  if (!program_) {
-    for (const auto& [name, block] : state()) block->upload();
-  }
+TrainingStep::Runnable::Runnable(const runtime::Program& program, TrainingStep& step)
+    : executable(program, step.engine_.pool(), step.store_),
+      watch(executable, step.gradients_, step.exchange_.shards()) {
+  for (const auto& [name, gradient] : step.gradients_.tensors())
+    executable.bind(executable.port(ir::Port::parameter(name).gradient()),
+                    gradient.view(gradient.shape.size()));
+  executable.bind(executable.port(ir::Port::loss()), step.tallies_.view(Tally::Loss));
+  if (const std::optional<runtime::PortHandle> port = executable.find(ir::Port::cross_entropy()))
+    executable.bind(*port, step.tallies_.view(Tally::CrossEntropy));
+}
+
+TrainingStep::Runnable& TrainingStep::runnable(TrainingProgram::Variant variant) {
+  if (!runnables_.contains(variant)) runnables_.try_emplace(variant, program_->get(variant), *this);
+  return runnables_.at(variant);
+}
+
+void TrainingStep::use(std::unique_ptr<TrainingProgram> program) {
+  runnables_.clear();
   program_ = std::move(program);
-  weights_.bind(*program_);
-  gradients_.bind(*program_, Side::Output, "grad.");
-  program_->bind(Side::Output, "loss", tallies_.view(Tally::Loss));
-  program_->bind(Side::Output, "cross_entropy", tallies_.view(Tally::CrossEntropy));
-  program_->prepare();
-  watch_.emplace(*program_, gradients_, exchange_.shards());
+  if (program_->expected()) runnable(*program_->expected()).executable.prepare();
 }
 
 // NaN if the loss that is minimised is not finite.
 double TrainingStep::reported_loss() const {
-  if (!std::isfinite(tallies_.read(Tally::Loss))) return std::numeric_limits<double>::quiet_NaN();
-  return tallies_.read(run_.codec.target() ? Tally::CrossEntropy : Tally::Loss);
+  if (!std::isfinite(tallies_.read(Tally::Loss))) return kNaN;
+  return tallies_.read(program_->reported() == ir::Port::loss() ? Tally::Loss
+                                                                : Tally::CrossEntropy);
 }
 
-double TrainingStep::differentiate(std::span<const Example> examples, std::uint64_t key,
+double TrainingStep::differentiate(runtime::Executable& executable, const runtime::Inputs& batch,
                                    std::int64_t first_example) {
-  load_batch(*program_, run_.codec.fields, examples);
-  program_->run(key, first_example);
+  executable.load(batch);
+  executable.run(batch.key, first_example);
   tallies_.request();
   return reported_loss();
 }
 
-double TrainingStep::differentiate_share(const Batch& batch) {
-  const auto [first, end] = share_of(batch.examples, cluster_);
-  if (first < end) {
-    return differentiate(std::span(batch.examples).subspan(first, end - first), batch.key,
-                         static_cast<std::int64_t>(first));
-  }
-  std::fill_n(gradients_.data(), ir::element_count(gradients_.trained_shape()), 0.0F);
-  return 0;
+void TrainingStep::record(runtime::Inputs batch, double loss) {
+  pending_.sum.loss += loss;
+  pending_.sum.tokens += driver::target_tokens(batch.batch, model_.interface());
+  ++pending_.sum.batches;
+  pending_.batches.push_back(std::move(batch));
+}
+
+void TrainingStep::add_share(runtime::Inputs batch, bool last) {
+  Runnable& program = runnable_for(batch);
+  const std::pair share = share_of(batch.batch, model_.interface(), cluster_);
+  double loss = 0;
+  const auto compute = [&] {
+    const auto [first, end] = share;
+    if (first < end) {
+      loss = differentiate(program.executable, batch.slice(first, end - first), first);
+    } else {
+      std::fill_n(gradients_.data(), ir::element_count(gradients_.trained_shape()), 0.0F);
+    }
+  };
+  program.watch.during(compute, [&](const Shard& shard) {
+    if (accumulate_) (*accumulate_)(shard, pending_.sum.batches > 0 ? 1 : 0, 1);
+    if (last) exchange_.offer(shard);
+  });
+  record(std::move(batch), loss);
+}
+
+void TrainingStep::accumulate(runtime::Inputs batch) {
+  require(total_.has_value(), "only a step that has a block for them accumulates gradients");
+  add_share(std::move(batch), false);
 }
 
 // Gradients are sums over tokens until the update divides by the whole step's, so each rank counts
 // for as many real tokens as it had.
-void TrainingStep::update_with_ranks(std::span<const Batch> batches, double rate,
-                                     std::int64_t count, StepResult& result) {
-  Totals own;
+bool TrainingStep::update_with_ranks(std::optional<runtime::Inputs> last, double rate,
+                                     std::int64_t count) {
   exchange_.reduce([&] {
-    for (const Batch& batch : batches) {
-      watch_->during([&] { own.loss += differentiate_share(batch); },
-                     [&](const Shard& shard) {
-                       if (accumulate_) (*accumulate_)(shard, &batch == batches.data() ? 0 : 1, 1);
-                       if (&batch == &batches.back()) exchange_.offer(shard);
-                     });
-    }
+    if (last) add_share(*std::move(last), true);
   });
+  LossSum& sum = pending_.sum;
+  Totals own{std::exchange(sum.loss, 0)};
   for (const Shard& shard : exchange_.own()) {
     exchange_.total(shard);
     own.squared_norm += optimiser_.squared_norm(shard);
   }
-
   double squared_norm = 0;
   for (const Totals& totals : cluster_.gather(own)) {
-    result.loss += totals.loss;
+    sum.loss += totals.loss;
     squared_norm += totals.squared_norm;
   }
-  result.applied = is_applied(result.loss, squared_norm);
-  if (!result.applied) return;
+  if (!is_applied(sum.loss, squared_norm)) return false;
   exchange_.publish(weights_, [&](const Shard& shard) {
-    optimiser_.update(shard, squared_norm, 1 / static_cast<double>(result.tokens), rate, count);
+    optimiser_.update(shard, squared_norm, 1 / static_cast<double>(sum.tokens), rate, count);
   });
-  program_->prepare();
+  store_->replace(trained_);
+  return true;
 }
 
 // The whole step is queued before the host waits for its loss, and the update then runs while the
 // host makes the next batch.
-void TrainingStep::update_on_device(std::span<const Batch> batches, double rate, std::int64_t count,
-                                    StepResult& result) {
-  for (const Batch& batch : batches) {
-    if (&batch != &batches.back()) {
-      result.loss += differentiate(batch.examples, batch.key);
-    } else {
-      load_batch(*program_, run_.codec.fields, batch.examples);
-      program_->start(batch.key);
-    }
-    if (accumulate_) (*accumulate_)(&batch == batches.data() ? 0 : 1, 1);
+bool TrainingStep::update_on_device(std::optional<runtime::Inputs> last, double rate,
+                                    std::int64_t count) {
+  LossSum& sum = pending_.sum;
+  runtime::Executable* executable = last ? &runnable_for(*last).executable : nullptr;
+  std::int64_t tokens = sum.tokens;
+  if (last) {
+    executable->load(*last);
+    executable->start(last->key);
+    if (accumulate_) (*accumulate_)(sum.batches > 0 ? 1 : 0, 1);
+    tokens += driver::target_tokens(last->batch, model_.interface());
+  } else {
+    // The update looks at the latest loss, which may be that of a step that was skipped.
+    weights_.device()->fill(tallies_.view(Tally::Loss).data, std::byte{0}, sizeof(float));
   }
   optimiser_.measure(tallies_.view(Tally::SquaredNorm));
   tallies_.request();
-  const double scale = std::isfinite(result.loss) ? 1 / static_cast<double>(result.tokens)
-                                                  : std::numeric_limits<double>::quiet_NaN();
+  const double scale = std::isfinite(sum.loss) ? 1 / static_cast<double>(tokens) : kNaN;
   optimiser_.update(tallies_.view(Tally::SquaredNorm), tallies_.view(Tally::Loss), scale, rate,
                     count);
-  program_->prepare();
-  program_->finish();
-  result.loss += reported_loss();
-  result.applied = is_applied(result.loss, tallies_.read(Tally::SquaredNorm));
+  store_->replace(trained_);
+  if (last) {
+    executable->prepare();
+    executable->finish();
+    record(*std::move(last), reported_loss());
+  }
+  return is_applied(sum.loss, tallies_.read(Tally::SquaredNorm));
 }
 
-StepResult TrainingStep::step(std::span<const Batch> batches, double rate, std::int64_t count) {
-  StepResult result;
-  for (const Batch& batch : batches) {
-    for (const Example& example : batch.examples)
-      result.tokens += run_.codec.target_tokens(example);
-  }
-  weights_.device() != nullptr ? update_on_device(batches, rate, count, result)
-                               : update_with_ranks(batches, rate, count, result);
-  if (follow_ && result.applied) {
+StepResult TrainingStep::update(std::optional<runtime::Inputs> last, double rate,
+                                std::int64_t count) {
+  require(last || pending_.sum.batches > 0, "an update has a batch");
+  pending_.applied = weights_.device() != nullptr ? update_on_device(std::move(last), rate, count)
+                                                  : update_with_ranks(std::move(last), rate, count);
+  if (follow_ && pending_.applied) {
     // The decay starts low, so that the average soon forgets the initial weights.
     const auto age = static_cast<double>(count);
     const double decay = std::min(options_.average, (1 + age) / (10 + age));
     (*follow_)(decay, 1 - decay);
+    averaged_->replace(average_->tensors());
   }
-  return result;
+  return std::exchange(pending_, {});
 }
 
 // The interpreter is slow, so compiled code first finds one example that fails by itself.
-std::string TrainingStep::explain(std::span<const Batch> batches, const ir::Graph& graph) {
-  for (const Batch& batch : batches) {
-    for (const Example& example : batch.examples) {
-      if (std::isfinite(differentiate(std::span(&example, 1), batch.key)) && is_finite(gradients_))
+std::string TrainingStep::explain(std::span<const runtime::Inputs> batches) {
+  for (const runtime::Inputs& batch : batches) {
+    for (std::int64_t example = 0; example < batch.batch.size; ++example) {
+      runtime::Inputs alone = batch.slice(example, 1);
+      if (std::isfinite(differentiate(runnable_for(batch).executable, alone)) &&
+          is_finite(gradients_))
         continue;
-      Feed feed = to_feed(run_.codec.fields, example);
-      feed.key = batch.key;
-      weights_.download();
-      feed.arrays.merge(weights_.arrays());
-      const auto culprit = find_non_finite(passes::unoptimised(graph, {.gradients = true}), feed);
-      if (!culprit) return "a value leaves the range of f32, though float64 computes the step";
-      return fmt::format("the first value to go wrong is at {}: {}{}",
-                         graph.describe(culprit->where), culprit->description,
-                         source_line(run_, graph, culprit->where));
+      alone.tensors.merge(weights_.tensors());
+      return diagnose(spec_, model_, program_->graph(), alone);
     }
   }
   return "no one example is at fault: the gradient's norm is too large for f32";
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -1,89 +1,126 @@
-// The weights of a model in training, and the compiled programs that take one step on them.
+// One step of training: the gradients of one or more batches, their sum over the ranks, the update,
+// and the moving average. `heed train` and a caller's own loop both take their steps here.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
-#include "toolkit/runs/run_directory.h"
+#include "driver/spec.h"
 #include "toolkit/train/exchange.h"
 #include "toolkit/train/optimiser.h"
 #include "toolkit/train/tallies.h"
+#include "toolkit/train/training_program.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
-struct Batch {
-  std::vector<Example> examples;
-  std::uint64_t key = 0;  // Decides its dropout.
+// The loss of some batches, summed over their target tokens. It is NaN if it is not finite.
+struct LossSum {
+  double loss = 0;
+  std::int64_t tokens = 0;
+  std::int64_t batches = 0;
 };
 
 struct StepResult {
   bool applied = false;  // False if the loss or its gradient was not finite.
-  double loss = 0;       // Summed over the batches.
-  std::int64_t tokens = 0;
+  LossSum sum;
+  std::vector<runtime::Inputs> batches;  // For `explain`.
 };
 
-// The model's graph for an epoch, numbered from 0, with the options' ramps and frozen parameters.
-ir::Graph training_graph(const Run& run, const TrainOptions& options, std::int64_t epoch);
+// After so many updates in a row have been skipped, the cause is no passing one.
+inline constexpr std::int64_t kMostSkippedInARow = 5;
+
+// Decides the dropout of one batch of a step.
+std::uint64_t dropout_key(std::uint64_t seed, std::int64_t step, std::int64_t batch);
 
 class TrainingStep {
  public:
-  // The arguments must outlive it.
-  TrainingStep(const Run& run, const TrainOptions& options, Engine& engine, Cluster& cluster);
+  // The options, the engine and the cluster must outlive it. Programs will find the weights in
+  // `weights`, once they have been published.
+  TrainingStep(
+      driver::Spec spec, frontend::Model model, const TrainOptions& options, driver::Engine& engine,
+      Cluster& cluster,
+      std::shared_ptr<runtime::WeightStore> weights = std::make_shared<runtime::WeightStore>());
   TrainingStep(const TrainingStep&) = delete;
   TrainingStep& operator=(const TrainingStep&) = delete;
 
-  // How many copies of the parameters a rank holds, at most.
-  static int copies(const TrainOptions& options, const Cluster& cluster);
-  static Executable compile(const ir::Graph& graph, Engine& engine, std::int64_t longest);
+  // Throws UserError if the steps of so many ranks would not fit in this machine's memory.
+  static void require_room(const driver::Parameters& parameters, const TrainOptions& options,
+                           const Cluster& cluster, int ranks);
 
-  Weights& weights() { return weights_; }
+  // All that a checkpoint must hold. Only `weights` has the frozen parameters.
+  Blocks state();
+  ParameterBlock& weights() { return weights_; }
+  ParameterBlock* average() { return average_ ? &*average_ : nullptr; }
+  // Call this after writing to any of those blocks.
+  void publish();
+
   // What is validated and saved: the average, if one is kept.
-  Weights& model() { return average_ ? *average_ : weights_; }
-  // All that a checkpoint must hold, by name.
-  std::map<std::string, Weights*> state();
+  const std::shared_ptr<runtime::WeightStore>& model() const {
+    return average_ ? averaged_ : store_;
+  }
+  // The same, in main memory, after `complete_model`.
+  runtime::Tensors host_model() const;
   // A step keeps only the weights whole on every rank. These collectives make the model whole on
   // every rank, and the state on the leader. They also fetch them from a GPU.
   void complete_model();
   void complete_state();
 
-  // Takes over a compiled training graph. Call it after setting the weights.
-  void use(Executable program);
-  // One update, numbered `count` from 1, on the mean loss of the batches' target tokens. Every
-  // rank gives the same batches, and computes its share of each.
-  StepResult step(std::span<const Batch> batches, double rate, std::int64_t count);
-  // Says which value of `graph` went wrong in a step on these batches, with its source line.
-  std::string explain(std::span<const Batch> batches, const ir::Graph& graph);
+  // From now on. If it expects a corpus, this waits for its code.
+  void use(std::unique_ptr<TrainingProgram> program);
+
+  // Adds a batch's gradient to the next update's, where the options accumulate. Every rank gives
+  // the same batches, and computes its share of each.
+  void accumulate(runtime::Inputs batch);
+  // What has been accumulated, by this rank, and the sum of its gradients.
+  LossSum& pending() { return pending_.sum; }
+  ParameterBlock* accumulated() { return total_ ? &*total_ : nullptr; }
+
+  // One update, numbered `count` from 1, on the mean loss of the target tokens of those batches and
+  // of `last`. Its gradient travels to the other ranks while it is being computed.
+  StepResult update(std::optional<runtime::Inputs> last, double rate, std::int64_t count);
+
+  // Says which value went wrong in a step on these batches, with its source line.
+  std::string explain(std::span<const runtime::Inputs> batches);
 
  private:
-  double differentiate(std::span<const Example> examples, std::uint64_t key,
-                       std::int64_t first_example = 0);
-  double reported_loss() const;
-  double differentiate_share(const Batch& batch);
-  // Both set the result's loss, and whether it was applied.
-  void update_with_ranks(std::span<const Batch> batches, double rate, std::int64_t count,
-                         StepResult& result);
-  void update_on_device(std::span<const Batch> batches, double rate, std::int64_t count,
-                        StepResult& result);
-  const Weights& summed() const { return total_ ? *total_ : gradients_; }
+  struct Runnable {
+    Runnable(const runtime::Program& program, TrainingStep& step);
+    runtime::Executable executable;
+    ShardWatch watch;
+  };
 
-  const Run& run_;
+  Runnable& runnable(TrainingProgram::Variant variant);
+  Runnable& runnable_for(const runtime::Inputs& batch) {
+    return runnable(program_->variant_for(batch));
+  }
+
+  double reported_loss() const;
+  double differentiate(runtime::Executable& executable, const runtime::Inputs& batch,
+                       std::int64_t first_example = 0);
+  void add_share(runtime::Inputs batch, bool last);
+  void record(runtime::Inputs batch, double loss);
+  // Both return whether the update was applied.
+  bool update_with_ranks(std::optional<runtime::Inputs> last, double rate, std::int64_t count);
+  bool update_on_device(std::optional<runtime::Inputs> last, double rate, std::int64_t count);
+  const ParameterBlock& summed() const { return total_ ? *total_ : gradients_; }
+
+  driver::Spec spec_;
+  frontend::Model model_;
   const TrainOptions& options_;
+  driver::Engine& engine_;
   Cluster& cluster_;
-  Weights weights_;
-  Weights gradients_;
-  std::optional<Weights> total_;
-  std::optional<Weights> average_;
+  ParameterBlock weights_;
+  ParameterBlock gradients_;
+  std::optional<ParameterBlock> total_;
+  std::optional<ParameterBlock> average_;
+  std::shared_ptr<runtime::WeightStore> store_;
+  std::shared_ptr<runtime::WeightStore> averaged_ = std::make_shared<runtime::WeightStore>();
+  runtime::Tensors trained_;  // Those of the weights that an update changes.
   Tallies tallies_;
   Exchange exchange_;
   Optimiser optimiser_;
   std::optional<Blend> accumulate_;
   std::optional<Blend> follow_;
-  std::optional<Executable> program_;
-  std::optional<ShardWatch> watch_;
+  std::unique_ptr<TrainingProgram> program_;
+  std::map<TrainingProgram::Variant, Runnable> runnables_;
+  StepResult pending_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

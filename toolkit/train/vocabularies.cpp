@@ -8,7 +8,7 @@
 
 #include "toolkit/data/text/vocabulary_file.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 // For each field; meaningless for numbers.
@@ -107,4 +107,4 @@ Tokenisers make_tokenisers(const Corpus& corpus, const CorpusOptions& options,
   return made;
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

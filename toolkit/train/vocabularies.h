@@ -4,11 +4,11 @@
 #include "toolkit/train/corpus.h"
 #include "toolkit/train/init.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Throws UserError.
 Tokenisers make_tokenisers(const Corpus& corpus, const CorpusOptions& options,
                            const frontend::Interface& interface, const Init& init,
                            const Note& note);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -75,9 +75,7 @@ class Call:
         parameters = side.lend(dict(zip(self.names[:count], tensors[:count], strict=True)))
         inputs = side.lend(dict(zip(self.names[count:], tensors[count:], strict=True)))
         with side:
-            results, tape = function.call(
-                request, inputs, parameters, None, self.key, side.allocate
-            )
+            results, tape = function.call(request, inputs, parameters, self.key, side.allocate)
         ticket = np.array(next(_SERIALS)).view(_Ticket)
         ticket.function, ticket.tape, ticket.unused, ticket.side = function, tape, unused, side
         _TICKETS[int(ticket)] = ticket

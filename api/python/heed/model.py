@@ -12,7 +12,7 @@ from . import _core
 from ._arrays import Array, ArrayLike
 from ._options import Options, StrPath, as_flags
 from .errors import _warn
-from .spec import Lengths, Settings, Spec, WeightSource, _check
+from .spec import Lengths, Settings, Spec, WeightSource, _check, _tensor_file
 
 
 def _names(names: str | Iterable[str]) -> list[str]:
@@ -28,13 +28,21 @@ def _returned(spec: Spec, function: _core.Function) -> list[str]:
     return results + [name for name in usual if name == "loss.added"]
 
 
-_MODELS: "weakref.WeakSet[Model]" = weakref.WeakSet()
+class _Turns:
+    """The lock by which calls on some weights take turns."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        _ALL_TURNS.add(self)
+
+
+_ALL_TURNS: "weakref.WeakSet[_Turns]" = weakref.WeakSet()
 
 
 def _renew_locks() -> None:
     """A forked child has none of the threads that may have held them."""
-    for model in _MODELS:
-        model._lock = threading.RLock()
+    for turns in _ALL_TURNS:
+        turns.lock = threading.RLock()
 
 
 os.register_at_fork(after_in_child=_renew_locks)
@@ -51,13 +59,13 @@ class Model(Spec):
         super().__init__(core, machine)
         self._function = _core.Function(core, machine, 0)
         self._weights = weights
-        weights.move_to(self._function)
-        self._version = 0  # Of the weights, so that they are packed only when they have changed.
-        self._predictor: _core.Predictor | None = None
-        self._predictor_version = 0
-        self._lock = threading.RLock()
-        _MODELS.add(self)
+        self._generator: _core.Generator | None = None
+        self._turns = _Turns()
         self._results = _returned(self, self._function)
+
+    @property
+    def _lock(self) -> "threading.RLock":
+        return self._turns.lock
 
     def __repr__(self) -> str:
         return f"<heed.Model {self.name}({', '.join(each.name for each in self.inputs)})>"
@@ -115,12 +123,9 @@ class Model(Spec):
         given = {each.name: named.pop(each.name) for each in self.inputs if each.name in named}
         arrays = self._arrays(self._named(inputs, given), lengths)
         with self._lock:
-            if self._predictor is None:
-                self._predictor = _core.Predictor(self._function, self._weights)
-            elif self._predictor_version != self._version:
-                self._predictor.refresh()
-            self._predictor_version = self._version
-            answers, batched = self._predictor.predict(arrays, as_flags(**named))
+            if self._generator is None:
+                self._generator = _core.Generator(self._function, self._weights)
+            answers, batched = self._generator.predict(self._function, arrays, as_flags(**named))
         for number, (_, warning) in enumerate(answers):
             if warning:
                 _warn(f"example {number}: {warning}")
@@ -139,7 +144,6 @@ class Model(Spec):
         Unless `strict`, names that only one side has are passed over.
         """
         with self._lock:
-            self._version += 1
             self._load(self._weights, weights, strict)
 
     def save(self, path: StrPath) -> None:
@@ -160,15 +164,13 @@ class Model(Spec):
             key is not None, outputs, set(differentiated), False, set(), False
         )
         with self._lock:
-            return self._function.call(
-                request, arrays, self._weights, self._version, int(key or 0) % 2**64, None
-            )[0]
+            return self._function.call(request, arrays, self._weights, int(key or 0) % 2**64, None)[
+                0
+            ]
 
 
 def _restored(core: _core.Spec, weights: Mapping[str, Array], machine: Options) -> Model:
-    model = Model(core, _core.Weights(core, None), machine)
-    model.load_state_dict(weights)
-    return model
+    return Model(core, _core.Weights(core, _tensor_file(weights)), machine)
 
 
 def compile(

@@ -155,7 +155,5 @@ def _check(
     core = _core.Spec.check(*_source(spec), fn or "", as_flags(set=settings), file)
     if warnings := core.describe()["warnings"]:
         _warn(warnings)
-    block = _core.Weights(core, int(seed) % 2**64 if file is None else None)
-    if file is not None:
-        block.load(file, True)
+    block = _core.Weights(core, int(seed) % 2**64) if file is None else _core.Weights(core, file)
     return core, block

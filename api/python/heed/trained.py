@@ -67,7 +67,7 @@ class Trained(Spec):
     those of `heed translate`, such as `beam`, `length_penalty`, `max_length` and `temperature`.
     """
 
-    def __init__(self, core: _core.Translator, machine: Options):
+    def __init__(self, core: _core.TrainedModel, machine: Options):
         super().__init__(core.spec(), machine)
         self._core = core
         self.status: Status | None = None
@@ -194,7 +194,7 @@ class Trained(Spec):
         """As `Model.load_state_dict`. The folder is not touched."""
         block = self._core.weights()
         self._load(block, weights, strict)
-        self._core = _core.Translator(self._core, block, self._machine)
+        self._core = _core.TrainedModel(self._core, block, self._machine)
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
         """Writes a folder that `heed.load` and the commands can use."""
@@ -223,7 +223,7 @@ def _restored(files: dict[str, bytes], machine: Options) -> Trained:
         for name, content in files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(content)
-        return Trained(_core.Translator([folder], machine), machine)
+        return Trained(_core.TrainedModel([folder], machine), machine)
 
 
 def load(
@@ -236,4 +236,4 @@ def load(
 ) -> Trained:
     """Opens a folder that training wrote. Several are an ensemble."""
     machine = as_flags(threads=threads, precision=precision, cpu=cpu, device=device)
-    return Trained(_core.Translator([os.fsdecode(f) for f in (folder, *more)], machine), machine)
+    return Trained(_core.TrainedModel([os.fsdecode(f) for f in (folder, *more)], machine), machine)

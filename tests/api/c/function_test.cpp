@@ -96,7 +96,7 @@ TEST_F(CFunction, SizesFollowSettingsAndWeights) {
   EXPECT_THAT(values(heed_function_parameter(function_, 0)), ElementsAre(3, 3, 3));
   EXPECT_EQ(heed_function_parameter(function_, 1), nullptr);
 
-  io::write_arrays(path("w"), {{"w", {{4}, {1, 2, 3, 4}}}});
+  io::write_safetensors(path("w"), {{{"w", runtime::make_tensor({4}, {1, 2, 3, 4})}}});
   const std::string weights = "weights=" + path("w");
   ASSERT_EQ(failure(heed_compile(write("scaled.heed", kSpec).c_str(),
                                  Options{"fn=Scaled", weights.c_str()}, function_.out())),

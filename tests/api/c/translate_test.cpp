@@ -1,4 +1,4 @@
-// The Translator, and the C API's view of it, on a model that has not been trained.
+// The TrainedModel, and the C API's view of it, on a model that has not been trained.
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -8,9 +8,9 @@
 #include "frontend/shipped.h"
 #include "tests/api/c/handles.h"
 #include "tests/support/scratch.h"
-#include "toolkit/decode/translator.h"
+#include "toolkit/decode/trained_model.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using ::testing::HasSubstr;
@@ -28,12 +28,11 @@ class Translating : public test::Scratch {
         {frontend::find_spec("luong_dot"), {.overrides = {{"Embed", "8"}, {"Hidden", "8"}}}},
         {{"Source", words}, {"Target", words}}, 10);
     run.target_lengths = {6, 1};
-    Weights weights(run.interface().parameters);
-    weights.initialise(1);
+    const runtime::Tensors weights = driver::initial_values(run.interface().parameters, 1);
     save_run(folder_, run, &weights);
   }
 
-  Translator load(bool profile = false) const {
+  TrainedModel load(bool profile = false) const {
     return {Strings{folder_}, {.threads = 2}, profile};
   }
 
@@ -48,64 +47,63 @@ std::vector<double> scores(const Translation& translation) {
 }
 
 TEST_F(Translating, APollMayThrowAtAnyStep) {
-  Translator translator = load();
+  TrainedModel model = load();
   TranslateOptions options{.predict = {.search = {.beam = 2, .min_length = 3}, .batch = 2}};
   int polls = 0;
   options.poll = [&] { ++polls; };
-  const std::vector<double> expected = scores(translator.translate(kLines, options));
+  const std::vector<double> expected = scores(model.translate(kLines, options));
   ASSERT_GE(polls, 2 * (1 + 4));  // Two batches, each of four steps or more.
   for (int fatal = 0; fatal < polls; ++fatal) {
     options.poll = [left = fatal]() mutable {
       if (left-- == 0) throw std::domain_error("stop");
     };
-    EXPECT_THROW(translator.translate(kLines, options), std::domain_error);
+    EXPECT_THROW(model.translate(kLines, options), std::domain_error);
     options.poll = {};
-    EXPECT_EQ(scores(translator.translate(kLines, options)), expected);
+    EXPECT_EQ(scores(model.translate(kLines, options)), expected);
   }
 }
 
 // It would hang if calls took turns.
 TEST_F(Translating, CallsOverlapFromTheFirst) {
-  Translator translator = load();
+  TrainedModel model = load();
   std::latch all_inside(3);
   const auto call = [&](int beam) {
     const Poll meet = [&, met = false]() mutable {
       if (!std::exchange(met, true)) all_inside.arrive_and_wait();
     };
     if (beam == 0)
-      return std::vector{
-          translator.score({{text::parse_record("a\tb", 2)}}, {}, meet)[0].score.loss};
-    return scores(translator.translate(kLines, {.predict = {{.beam = beam}}, .poll = meet}));
+      return std::vector{model.score({{text::parse_record("a\tb", 2)}}, {}, meet)[0].score.loss};
+    return scores(model.translate(kLines, {.predict = {{.beam = beam}}, .poll = meet}));
   };
   auto wide = std::async(std::launch::async, call, 4);
   auto scored = std::async(std::launch::async, call, 0);
   const std::vector<double> greedy = call(1);
-  EXPECT_EQ(greedy, scores(translator.translate(kLines)));
-  EXPECT_EQ(wide.get(), scores(translator.translate(kLines, {.predict = {{.beam = 4}}})));
+  EXPECT_EQ(greedy, scores(model.translate(kLines)));
+  EXPECT_EQ(wide.get(), scores(model.translate(kLines, {.predict = {{.beam = 4}}})));
   EXPECT_GT(scored.get()[0], 0);
 }
 
 TEST_F(Translating, OnlyWatchingCompilesAgain) {
-  Translator translator = load(true);
-  translator.translate(kLines);
-  const std::size_t kernels = translator.profile().size();
-  translator.translate(kLines, {.predict = {{.beam = 5}}, .prefix = "a"});
-  translator.translate(kLines, {.predict = {{.sample = true}}});
-  EXPECT_EQ(translator.profile().size(), kernels);
+  TrainedModel model = load(true);
+  model.translate(kLines);
+  const std::size_t kernels = model.profile().size();
+  model.translate(kLines, {.predict = {{.beam = 5}}, .prefix = "a"});
+  model.translate(kLines, {.predict = {{.sample = true}}});
+  EXPECT_EQ(model.profile().size(), kernels);
   EXPECT_FALSE(
-      translator.translate(kLines, {.watch_all = true}).answers[0].predictions[0].watched.empty());
-  EXPECT_GT(translator.profile().size(), kernels);
+      model.translate(kLines, {.watch_all = true}).answers[0].predictions[0].watched.empty());
+  EXPECT_GT(model.profile().size(), kernels);
 }
 
 TEST_F(Translating, SamplesAndPrefixesGoByLine) {
-  Translator translator = load();
+  TrainedModel model = load();
   TranslateOptions options{.predict = {{.sample = true}}, .prefixes = {"a", "", "b", "c"}};
-  const Translation whole = translator.translate(kLines, options);
+  const Translation whole = model.translate(kLines, options);
   EXPECT_EQ(whole.answers[3].predictions[0].tokens[0], "c");
-  EXPECT_THROW(translator.translate({}, options), UserError);
+  EXPECT_THROW(model.translate({}, options), UserError);
   options.prefixes = {"c"};
   options.first_line = 4;
-  EXPECT_EQ(scores(translator.translate(Strings{kLines[3]}, options))[0], scores(whole)[3]);
+  EXPECT_EQ(scores(model.translate(Strings{kLines[3]}, options))[0], scores(whole)[3]);
 }
 
 TEST_F(Translating, TheCApiNamesMistakesAndGoesOn) {
@@ -138,4 +136,4 @@ TEST_F(Translating, TheCApiNamesMistakesAndGoesOn) {
 }
 
 }  // namespace
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

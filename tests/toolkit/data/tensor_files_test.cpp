@@ -25,13 +25,12 @@ std::string entry(const std::string& type, const std::string& shape, const std::
 }
 
 std::vector<double> values_of(const std::string& type, const std::string& data) {
-  const std::size_t count =
-      data.size() / std::ranges::find(element_types(), type, &ElementType::name)->size;
+  const std::size_t count = data.size() / info(runtime::find_dtype(type)).size;
   const std::string header =
       R"({"x":)" +
       entry(type, "[" + std::to_string(count) + "]", "[0," + std::to_string(data.size()) + "]") +
       "}";
-  return to_arrays(parse_safetensors(file_of(header, data))).at("x").values;
+  return to_doubles(parse_safetensors(file_of(header, data)).tensors.at("x"));
 }
 
 std::string npy_of(const std::string& header, const std::string& data) {
@@ -41,9 +40,9 @@ std::string npy_of(const std::string& header, const std::string& data) {
 class Safetensors : public test::Scratch {
  protected:
   std::string saved() const {
-    write_safetensors(path("a"), {{{"b.w", to_tensor({{2, 2}, {1, -2, 0.5, 4}})},
-                                   {"empty", to_tensor({{0, 3}, {}})},
-                                   {"scalar", to_tensor({{}, {7}})}},
+    write_safetensors(path("a"), {{{"b.w", runtime::make_tensor({2, 2}, {1, -2, 0.5, 4})},
+                                   {"empty", runtime::make_tensor({0, 3}, {})},
+                                   {"scalar", runtime::make_tensor({}, {7})}},
                                   {{"note", "é"}}});
     return read_file(path("a"));
   }
@@ -51,10 +50,10 @@ class Safetensors : public test::Scratch {
 
 TEST_F(Safetensors, RoundTrips) {
   const TensorFile file = parse_safetensors(saved());
-  const runtime::Arrays arrays = to_arrays(file);
-  EXPECT_THAT(arrays.at("b.w").values, ElementsAre(1, -2, 0.5, 4));
+  const runtime::Tensors& arrays = file.tensors;
+  EXPECT_THAT(to_doubles(arrays.at("b.w")), ElementsAre(1, -2, 0.5, 4));
   EXPECT_THAT(arrays.at("empty").shape, ElementsAre(0, 3));
-  EXPECT_THAT(arrays.at("scalar").values, ElementsAre(7));
+  EXPECT_THAT(to_doubles(arrays.at("scalar")), ElementsAre(7));
   EXPECT_EQ(file.metadata, (std::map<std::string, std::string>{{"note", "é"}}));
 }
 
@@ -93,8 +92,8 @@ TEST_F(Safetensors, AnUnknownTypeIsRefusedOnlyWhenItIsRead) {
       parse_safetensors(file_of(R"({"x":)" + entry("F8_E4M3", "[4]", "[0,4]") + R"(,"y":)" +
                                     entry("U8", "[1]", "[4,5]") + "}",
                                 "1234\7"));
-  EXPECT_THAT(to_array(file.tensors.at("y")).values, ElementsAre(7));
-  EXPECT_THAT(refusal([&] { to_array(file.tensors.at("x")); }), HasSubstr("F8_E4M3 is not"));
+  EXPECT_THAT(to_doubles(file.tensors.at("y")), ElementsAre(7));
+  EXPECT_THAT(refusal([&] { file.readable("x"); }), HasSubstr("F8_E4M3, which is not"));
 }
 
 TEST_F(Safetensors, RefusesEveryTruncation) {
@@ -106,36 +105,37 @@ TEST_F(Safetensors, RefusesEveryTruncation) {
 
 TEST_F(Safetensors, NoChangedByteGivesOtherValues) {
   const std::string good = saved();
-  const runtime::Arrays wanted = to_arrays(parse_safetensors(good));
+  const runtime::Tensors wanted = parse_safetensors(good).tensors;
   runtime::Random random("damage", {1});
   for (int trial = 0; trial < 4000; ++trial) {
     std::string bytes = good;
     bytes[random.below(std::ssize(bytes))] = static_cast<char>(random.bits());
-    runtime::Arrays got = wanted;
-    refusal([&] { got = to_arrays(parse_safetensors(bytes)); });
-    for (const auto& [name, array] : wanted) ASSERT_EQ(got[name].values, array.values) << trial;
+    runtime::Tensors got = wanted;
+    refusal([&] { got = parse_safetensors(bytes).tensors; });
+    for (const auto& [name, array] : wanted)
+      ASSERT_EQ(to_doubles(got.at(name)), to_doubles(array)) << trial;
   }
 }
 
 TEST(Npy, ReadsBothOrders) {
   const auto read = [](const std::string& order) {
-    return to_array(parse_npy(npy_of(
-        "{'descr': '|u1', 'fortran_order': " + order + ", 'shape': (2, 3), }", "\1\2\3\4\5\6")));
+    return parse_npy(npy_of("{'descr': '|u1', 'fortran_order': " + order + ", 'shape': (2, 3), }",
+                            "\1\2\3\4\5\6"));
   };
   EXPECT_THAT(read("False").shape, ElementsAre(2, 3));
-  EXPECT_THAT(read("False").values, ElementsAre(1, 2, 3, 4, 5, 6));
-  EXPECT_THAT(read("True").values, ElementsAre(1, 3, 5, 2, 4, 6));
+  EXPECT_THAT(to_doubles(read("False")), ElementsAre(1, 2, 3, 4, 5, 6));
+  EXPECT_THAT(to_doubles(read("True")), ElementsAre(1, 3, 5, 2, 4, 6));
 }
 
 TEST(Npy, TakesItsHeaderInAnyOrder) {
   const std::string header = R"({"shape":(2,2),"descr":"|u1","fortran_order":True})";
-  EXPECT_THAT(to_array(parse_npy(npy_of(header, "\1\2\3\4"))).values, ElementsAre(1, 3, 2, 4));
+  EXPECT_THAT(to_doubles(parse_npy(npy_of(header, "\1\2\3\4"))), ElementsAre(1, 3, 2, 4));
 }
 
 TEST(Npy, RefusesWhatItCannotRead) {
   const std::string scalar =
       npy_of("{'descr': '<f4', 'fortran_order': False, 'shape': (), }", "\0\0\x80\x3f"s);
-  EXPECT_THAT(to_array(parse_npy(scalar)).values, ElementsAre(1));
+  EXPECT_THAT(to_doubles(parse_npy(scalar)), ElementsAre(1));
   for (std::size_t size = 0; size < scalar.size(); ++size) {
     EXPECT_THROW(parse_npy(scalar.substr(0, size)), UserError) << size;
   }

@@ -1,1 +1,1 @@
-heed_test(train_test heed_train)
+heed_test(train_test heed_train heed_test_support)

@@ -14,7 +14,7 @@
 #include "toolkit/train/train.h"
 #include "toolkit/train/training_step.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 // The least that MPI promises: nothing is buffered, and nothing moves until the receiver advances.
@@ -97,24 +97,30 @@ Run chain_run() {
   return make_run({{"chain.heed", kSpec}}, {{"Word", words}}, 16);
 }
 
-Batch ragged_batch(std::uint64_t key) {
-  return {{{{4, 5, 6, 4, 3}}, {{5, 3}}, {{6, 6, 5, 3}}, {{4, 3}}, {{5, 4, 4, 4, 6, 3}}}, key};
+runtime::Inputs ragged_batch(const Run& run, std::uint64_t key) {
+  runtime::Inputs batch =
+      pad(run.codec.fields,
+          std::vector<Example>{
+              {{4, 5, 6, 4, 3}}, {{5, 3}}, {{6, 6, 5, 3}}, {{4, 3}}, {{5, 4, 4, 4, 6, 3}}});
+  batch.key = key;
+  return batch;
 }
 
-std::vector<float> floats(const Weights& block) {
+std::vector<float> floats(const ParameterBlock& block) {
   return {block.data(), block.data() + ir::element_count(block.trained_shape())};
 }
 
 TEST(Ranks, HoldIdenticalWeightsThatAreThoseOfOneProcess) {
-  const runtime::Run run = chain_run();
+  const toolkit::Run run = chain_run();
   const TrainOptions options{.optimiser = {.kind = OptimiserOptions::Kind::Sgd, .clip = 0}};
   const auto train = [&](Cluster& cluster) {
-    Engine engine({.precision = Precision::F32, .threads = 1 + cluster.rank() % 2});
-    TrainingStep training(run, options, engine, cluster);
+    driver::Engine engine({.precision = Precision::F32, .threads = 1 + cluster.rank() % 2});
+    TrainingStep training(run.spec, run.model, options, engine, cluster);
     training.weights().initialise(1);
-    training.use(TrainingStep::compile(training_graph(run, options, 0), engine, 0));
+    training.publish();
+    training.use(std::make_unique<TrainingProgram>(run.model, options, engine));
     for (int count = 1; count <= 3; ++count)
-      EXPECT_TRUE(training.step(std::array{ragged_batch(count)}, 0.5, count).applied);
+      EXPECT_TRUE(training.update(ragged_batch(run, count), 0.5, count).applied);
     return floats(training.weights());
   };
   Cluster alone;
@@ -126,22 +132,21 @@ TEST(Ranks, HoldIdenticalWeightsThatAreThoseOfOneProcess) {
 }
 
 TEST(Shards, AreReportedOnceAndFinalWhileTheBackwardPassStillRuns) {
-  const runtime::Run run = chain_run();
-  Engine engine({});
-  Weights weights(run.interface().parameters);
-  const Weights gradients(weights.parameters());
-  weights.initialise(1);
-  Executable program = TrainingStep::compile(training_graph(run, {}, 0), engine, 0);
-  std::array<float, 2> losses{};
-  weights.bind(program);
-  gradients.bind(program, Side::Output, "grad.");
-  program.bind(Side::Output, "loss", &losses[0]);
-  program.bind(Side::Output, "cross_entropy", &losses[1]);
-  program.prepare();
-  load_batch(program, run.codec.fields, ragged_batch(0).examples);
+  const toolkit::Run run = chain_run();
+  driver::Engine engine({});
+  const ParameterBlock gradients(run.interface().parameters);
+  runtime::Executable program(
+      TrainingProgram(run.model, {}, engine).get({}), engine.pool(),
+      std::make_shared<runtime::WeightStore>(driver::initial_values(gradients.parameters(), 1)));
+  const runtime::Tensor losses = runtime::zeros(runtime::DType::F32, {2});
+  for (const auto& [name, tensor] : gradients.tensors())
+    program.bind(program.port(ir::Port::parameter(name).gradient()), {tensor.data});
+  program.bind(program.port(ir::Port::loss()), losses.at(0).view(0));
+  program.bind(program.port(ir::Port::cross_entropy()), losses.at(1).view(0));
+  program.load(ragged_batch(run, 0));
 
   const Shards shards = cut(gradients, 5);
-  const Weights reported(weights.parameters());
+  const ParameterBlock reported(gradients.parameters());
   std::vector<std::vector<float>> moments;
   ShardWatch(program, gradients, shards)
       .during([&] { program.run(); },
@@ -157,8 +162,8 @@ TEST(Shards, AreReportedOnceAndFinalWhileTheBackwardPassStillRuns) {
 TEST(Ranks, ReceiveAShardWhileTheyStillCompute) {
   Wires wires;
   on_ranks(wires, 2, [&](Cluster& cluster) {
-    Engine engine({});
-    const Weights gradients(Parameters{{"w", {2, 1024}}});
+    driver::Engine engine({});
+    const ParameterBlock gradients(driver::Parameters{{"w", {2, 1024}}});
     Exchange exchange(gradients, cluster, engine);
     const auto under_way = [&] {
       const std::scoped_lock lock(wires.mutex);
@@ -178,8 +183,8 @@ TEST(Ranks, ReceiveAShardWhileTheyStillCompute) {
 TEST(Ranks, AllLearnOfAFailureInTheMiddleOfAStep) {
   Wires wires;
   const auto exits = on_ranks(wires, 3, [](Cluster& cluster) {
-    Engine engine({});
-    const Weights gradients(Parameters{{"w", {3, 1024}}});
+    driver::Engine engine({});
+    const ParameterBlock gradients(driver::Parameters{{"w", {3, 1024}}});
     Exchange exchange(gradients, cluster, engine);
     try {
       exchange.reduce([&] {
@@ -201,7 +206,7 @@ TEST(Ranks, AllLearnOfAFailureInTheMiddleOfAStep) {
 }
 
 TEST(Training, WithoutAClusterRefusesToBeOneOfSeveralRanks) {
-  Engine engine({});
+  driver::Engine engine({});
   setenv("OMPI_COMM_WORLD_SIZE", "2", 1);
   const std::string refusal = test::refusal([&] { train({}, {}, engine, {}); });
   unsetenv("OMPI_COMM_WORLD_SIZE");
@@ -213,8 +218,8 @@ using Polling = test::Scratch;
 TEST_F(Polling, CanStopTrainingAtEveryCallWithoutMakingTheFolder) {
   TrainOptions options{.corpus = {.tokens = {text::Unit::Word}}, .steps = 1, .out = path("run")};
   options.corpus.train.paths = {write("text.txt", "a b\nb a\n")};
-  const Spec spec{{"chain.heed", kSpec}, {.overrides = {{"Width", "4"}}}};
-  Engine engine({.cache = path("cache")});
+  const driver::Spec spec{{"chain.heed", kSpec}, {.overrides = {{"Width", "4"}}}};
+  driver::Engine engine({.cache = path("cache")});
   int allowed = 0;
   for (bool started = false; !started; ++allowed) {
     const Monitor monitor{.started = [&] { started = true; },
@@ -233,4 +238,4 @@ TEST_F(Polling, CanStopTrainingAtEveryCallWithoutMakingTheFolder) {
 }
 
 }  // namespace
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -9,7 +9,7 @@
 
 #include "toolkit/train/hold_out.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 TEST(Judge, AFlukeLosesToALowerLossButARealScoreDoesNot) {
@@ -62,4 +62,4 @@ TEST(HoldOut, ACommonSourceStaysInTraining) {
 }
 
 }  // namespace
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using Kind = OptimiserOptions::Kind;
@@ -23,12 +23,12 @@ constexpr std::array<OptimiserOptions, 5> kRecipes{{
 }};
 
 // The frozen one stands between the others, and the sizes are no multiple of anything.
-Parameters parameters() {
+driver::Parameters parameters() {
   const frontend::Initialiser normal{frontend::Initialiser::Kind::Normal, 0, 1};
   return {{"a", {37, 41}, "", normal}, {"frozen", {3}, "", normal, true}, {"b", {5}, "", normal}};
 }
 
-Vector trained(const Weights& block) {
+Vector trained_values(const ParameterBlock& block) {
   Vector values(block.values(0).begin(), block.values(0).end());
   values.insert(values.end(), block.values(2).begin(), block.values(2).end());
   return values;
@@ -61,25 +61,25 @@ struct Reference {
 
 class Optimisers : public testing::TestWithParam<std::size_t> {
  protected:
-  Engine engine_{{.threads = 2}};
-  Weights weights_{parameters()};
-  Weights gradients_{parameters()};
+  driver::Engine engine_{{.threads = 2}};
+  ParameterBlock weights_{parameters()};
+  ParameterBlock gradients_{parameters()};
   Optimiser optimiser_{kRecipes[GetParam()], weights_, gradients_, engine_};
 };
 
 TEST_P(Optimisers, FollowTheirFormulasAndSkipNonFiniteGradients) {
   weights_.initialise(0);
   const float frozen = weights_.values(1)[0];
-  const Vector zeros(trained(weights_).size());
-  Reference reference{trained(weights_), zeros, zeros};
+  const Vector zeros(trained_values(weights_).size());
+  Reference reference{trained_values(weights_), zeros, zeros};
   for (int count = 1; count <= 4; ++count) {
     gradients_.values(2)[4] = count % 2 == 0 ? NAN : INFINITY;
     EXPECT_FALSE(optimiser_.update(kScale, kRate, count));
     gradients_.initialise(count);
     EXPECT_TRUE(optimiser_.update(kScale, kRate, count));
-    reference.update(kRecipes[GetParam()], trained(gradients_), count);
+    reference.update(kRecipes[GetParam()], trained_values(gradients_), count);
   }
-  const Vector got = trained(weights_);
+  const Vector got = trained_values(weights_);
   for (std::size_t i = 0; i < got.size(); ++i) ASSERT_NEAR(got[i], reference.w[i], 2e-6) << i;
   EXPECT_EQ(weights_.values(1)[0], frozen);
 }
@@ -87,4 +87,4 @@ TEST_P(Optimisers, FollowTheirFormulasAndSkipNonFiniteGradients) {
 INSTANTIATE_TEST_SUITE_P(All, Optimisers, testing::Range<std::size_t>(0, kRecipes.size()));
 
 }  // namespace
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -9,7 +10,8 @@ namespace heed::io {
 
 class Checksum {
  public:
-  void add(std::string_view piece);
+  // Calls `between`, if it is given, after each two megabytes.
+  void add(std::string_view piece, const std::function<void()>& between = {});
   // Eight hexadecimal digits.
   std::string text() const;
 

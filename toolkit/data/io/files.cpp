@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,15 +38,6 @@ bool write_all(std::FILE* file, std::span<const std::string_view> pieces) {
   return std::fflush(file) == 0;
 }
 
-// Faulting small pages in would take longer than reading a model's weights does.
-void reserve(std::string& text, std::size_t bytes) {
-  constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  text.reserve(bytes);
-  void* start = text.data();
-  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr)
-    madvise(start, bytes, MADV_HUGEPAGE);
-}
-
 // A rename is durable only once its folder is synced.
 bool sync_folder_of(const Path& path) {
   const File folder(std::fopen(std::filesystem::absolute(path).parent_path().c_str(), "re"));
@@ -72,7 +62,7 @@ std::string read_file(const Path& path) {
   const File file(std::fopen(path.c_str(), "rbe"));
   if (!file) refuse("read", path, errno);
   std::string text;
-  if (std::filesystem::is_regular_file(path)) reserve(text, std::filesystem::file_size(path));
+  if (std::filesystem::is_regular_file(path)) text.reserve(std::filesystem::file_size(path));
   std::array<char, 1 << 16> block{};
   while (std::feof(file.get()) == 0) {
     text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));

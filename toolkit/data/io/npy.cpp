@@ -6,11 +6,15 @@
 #include <algorithm>
 #include <cstring>
 #include <sstream>
+#include <utility>
 
 #include "ir/error.h"
+#include "toolkit/data/io/stored_tensor.h"
 
 namespace heed::io {
 namespace {
+
+using runtime::Tensor;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
@@ -36,24 +40,11 @@ ir::Shape parse_shape(std::string_view tuple) {
   return shape;
 }
 
-std::string from_fortran_order(const Tensor& tensor, std::int64_t element_size) {
-  const std::int64_t count = ir::element_count(tensor.shape);
-  std::string bytes(tensor.bytes);
-  for (std::int64_t from = 0; from < count; ++from) {
-    std::int64_t to = 0;
-    std::int64_t rest = from;
-    for (const std::int64_t size : tensor.shape) {
-      to = to * size + rest % size;
-      rest /= size;
-    }
-    std::memcpy(&bytes[to * element_size], &tensor.bytes[from * element_size], element_size);
-  }
-  return bytes;
-}
-
 }  // namespace
 
-Tensor parse_npy(const std::string& bytes) {
+Tensor parse_npy(std::string content) {
+  const auto owner = std::make_shared<const std::string>(std::move(content));
+  const std::string& bytes = *owner;
   if (bytes.size() < 12 || !bytes.starts_with(kMagic)) throw UserError("it is not an .npy file");
   const std::size_t size_bytes = bytes[kMagic.size()] == 1 ? 2 : 4;
   std::size_t header_size = 0;
@@ -63,25 +54,23 @@ Tensor parse_npy(const std::string& bytes) {
   const std::string_view header = rest.substr(0, header_size);
 
   const std::string_view descr = inside(value_of(header, "descr"));
-  const auto type = std::ranges::find(element_types(), descr, &ElementType::numpy);
-  if (descr.empty() || type == element_types().end()) {
+  const runtime::DType type = runtime::find_dtype(descr, &runtime::DTypeInfo::numpy);
+  if (type == runtime::DType::Other) {
     throw UserError(fmt::format("the dtype '{}' is not supported; save it as float32", descr));
   }
-  Tensor tensor{std::string(type->name), parse_shape(inside(value_of(header, "shape"))),
-                rest.substr(header_size)};
-  check(tensor);
-  const bool fortran = value_of(header, "fortran_order").starts_with("True");
-  const auto owner = std::make_shared<const std::string>(
-      fortran ? from_fortran_order(tensor, type->size) : std::string(tensor.bytes));
-  tensor.bytes = *owner;
+  Tensor tensor =
+      tensor_in(rest.substr(header_size), type, parse_shape(inside(value_of(header, "shape"))));
   tensor.owner = owner;
+  if (tensor.size() == 0 || !value_of(header, "fortran_order").starts_with("True")) return tensor;
+  for (std::int64_t stride = info(type).size; const std::int64_t size : tensor.shape)
+    tensor.strides.push_back(std::exchange(stride, stride * size));
   return tensor;
 }
 
 Tensor read_npy(const Path& path) {
-  const std::string bytes = read_file(path);
+  std::string bytes = read_file(path);
   try {
-    return parse_npy(bytes);
+    return parse_npy(std::move(bytes));
   } catch (const UserError& error) {
     throw UserError(fmt::format("{}: {}", path.string(), error.what()));
   }

@@ -1,31 +1,27 @@
 // Reads and writes the safetensors format.
 #pragma once
 
-#include <map>
-#include <string>
-
-#include "runtime/inputs.h"
+#include "runtime/tensor.h"
 #include "toolkit/data/io/files.h"
-#include "toolkit/data/io/tensor.h"
 
 namespace heed::io {
 
 struct TensorFile {
-  std::map<std::string, Tensor> tensors;
+  runtime::Tensors tensors;
   std::map<std::string, std::string> metadata;
+  // For each tensor of DType::Other, its type's name. That is an error only once it is wanted.
+  std::map<std::string, std::string> other_types;
+
+  // Throws UserError if it has a type that Heed cannot read.
+  const runtime::Tensor& readable(const std::string& name) const;
 };
 
 // These throw UserError for bytes that are truncated or inconsistent, or that fail their checksum.
 TensorFile parse_safetensors(std::string bytes);
+// The tensors of a regular file are left where they lie: see runtime::MappedFile.
 TensorFile read_safetensors(const Path& path);
 
-// Atomic. Adds a checksum of the tensors and the metadata, which other readers ignore.
+// Atomic, and in F32. Adds a checksum of the tensors and the metadata, which other readers ignore.
 void write_safetensors(const Path& path, const TensorFile& file, Links links = Links::WriteThrough);
-
-std::map<std::string, ir::Shape> shapes(const TensorFile& file);
-runtime::Arrays to_arrays(const TensorFile& file);
-
-// As F32.
-void write_arrays(const Path& path, const runtime::Arrays& arrays);
 
 }  // namespace heed::io

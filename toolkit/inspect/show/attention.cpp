@@ -18,13 +18,13 @@ constexpr std::size_t kLongestLabel = 24;
 constexpr std::string_view kPast = "past ";
 
 // How many of the value's axes are lengths. They come first.
-std::size_t length_axes(const runtime::Run& run, const Watch& watch) {
+std::size_t length_axes(const toolkit::Run& run, const Watch& watch) {
   return std::ranges::count_if(watch.axes, [&](const std::string& axis) {
     return axis.starts_with(kPast) || std::ranges::count(run.interface().lengths, axis) != 0;
   });
 }
 
-std::string generated_length(const runtime::Run& run) {
+std::string generated_length(const toolkit::Run& run) {
   return run.interface().task == frontend::Task::Generate
              ? run.interface().lengths[*run.codec.fields[*run.codec.target()].length]
              : "";
@@ -37,8 +37,8 @@ Strings numbered(Strings tokens, std::size_t count) {
   return tokens;
 }
 
-Strings tokens_along(const runtime::Run& run, const runtime::Query& query,
-                     const runtime::Prediction& prediction, const std::string& axis,
+Strings tokens_along(const toolkit::Run& run, const toolkit::Query& query,
+                     const toolkit::Prediction& prediction, const std::string& axis,
                      std::size_t count) {
   Strings tokens;
   if (axis == generated_length(run) || axis == std::string(kPast) + generated_length(run)) {
@@ -48,7 +48,7 @@ Strings tokens_along(const runtime::Run& run, const runtime::Query& query,
                             : tokens.insert(tokens.end(), "</s>");
   }
   for (std::size_t i = 0; tokens.empty() && i < run.codec.fields.size(); ++i) {
-    const runtime::Field& field = run.codec.fields[i];
+    const toolkit::Field& field = run.codec.fields[i];
     if (field.target || field.vocabulary.empty() || !field.length) continue;
     const std::string& length = run.interface().lengths[*field.length];
     if (axis != length && axis != std::string(kPast) + length) continue;
@@ -81,22 +81,20 @@ std::vector<std::size_t> label_characters(const Strings& tokens, Strings& labels
 }
 
 // For each row, an array of columns and then features.
-std::vector<runtime::Array> rows_of(const runtime::Watched& watched, std::size_t lengths) {
+std::vector<runtime::Tensor> rows_of(const toolkit::Watched& watched, std::size_t lengths) {
   if (watched.stepped || lengths == 1) return watched.arrays;
-  const runtime::Array& whole = watched.arrays[0];
-  const std::int64_t stride = std::ssize(whole.values) / whole.shape[0];
-  std::vector<runtime::Array> rows;
-  for (auto at = whole.values.begin(); at != whole.values.end(); at += stride)
-    rows.push_back({{whole.shape.begin() + 1, whole.shape.end()}, {at, at + stride}});
+  const runtime::Tensor& whole = watched.arrays[0];
+  std::vector<runtime::Tensor> rows(whole.shape[0]);
+  for (std::int64_t row = 0; row < whole.shape[0]; ++row) rows[row] = whole.at(row);
   return rows;
 }
 
-HeatMap labelled(const std::string& name, const std::vector<runtime::Array>& rows,
+HeatMap labelled(const std::string& name, const std::vector<runtime::Tensor>& rows,
                  const Strings& down, const Strings& across) {
   HeatMap map{printable(name)};
   const auto row_at = label_characters(down, map.rows);
   const auto column_at = label_characters(across, map.columns);
-  const std::size_t heads = rows[0].values.size() / rows[0].shape[0];
+  const std::size_t heads = rows[0].size() / rows[0].shape[0];
   for (std::size_t head = 0; head < heads; ++head) {
     Panel panel{heads == 1 ? "" : fmt::format("head {}", head),
                 {map.rows.size(), std::vector<double>(map.columns.size())}};
@@ -105,18 +103,18 @@ HeatMap labelled(const std::string& name, const std::vector<runtime::Array>& row
       const auto joined = static_cast<double>(std::ranges::count(row_at, row_at[row]));
       for (std::int64_t column = 0; column < rows[row].shape[0]; ++column)
         panel.weights[row_at[row]][column_at[column]] +=
-            rows[row].values[column * heads + head] / joined;
+            rows[row].doubles()[column * heads + head] / joined;
     }
     map.panels.push_back(std::move(panel));
   }
   return map;
 }
 
-HeatMap watched_map(const runtime::Run& run, const runtime::Query& query,
-                    const runtime::Prediction& prediction, const Watch& watch) {
-  const runtime::Watched& watched = prediction.watched.at(watch.name);
+HeatMap watched_map(const toolkit::Run& run, const toolkit::Query& query,
+                    const toolkit::Prediction& prediction, const Watch& watch) {
+  const toolkit::Watched& watched = prediction.watched.at(watch.name);
   const std::size_t lengths = length_axes(run, watch);
-  const std::vector<runtime::Array> rows = rows_of(watched, lengths);
+  const std::vector<runtime::Tensor> rows = rows_of(watched, lengths);
   const bool step_is_second = watched.stepped && watch.axes[0] != generated_length(run);
   const std::string& across = watch.axes[step_is_second ? 0 : lengths - 1];
   const std::string& down = watch.axes[step_is_second ? 1 : 0];
@@ -128,7 +126,7 @@ HeatMap watched_map(const runtime::Run& run, const runtime::Query& query,
 
 }  // namespace
 
-Strings drawable_watches(const runtime::Run& run, bool all) {
+Strings drawable_watches(const toolkit::Run& run, bool all) {
   Strings drawable;
   Strings crossing;
   const std::string step = generated_length(run);
@@ -142,7 +140,7 @@ Strings drawable_watches(const runtime::Run& run, bool all) {
   return all || crossing.empty() ? drawable : crossing;
 }
 
-Strings watches_to_draw(const runtime::Run& run, const Strings& wanted) {
+Strings watches_to_draw(const toolkit::Run& run, const Strings& wanted) {
   Strings drawable = drawable_watches(run, true);
   if (drawable.empty()) throw UserError("a plot needs a `watch` on attention weights");
   if (wanted == Strings{"all"}) return drawable;
@@ -154,10 +152,10 @@ Strings watches_to_draw(const runtime::Run& run, const Strings& wanted) {
   return wanted.empty() ? drawable_watches(run, false) : wanted;
 }
 
-HeatMaps heat_maps(const runtime::Run& run, const runtime::Query& query,
-                   const runtime::Answer& answer) {
+HeatMaps heat_maps(const toolkit::Run& run, const toolkit::Query& query,
+                   const toolkit::Answer& answer) {
   HeatMaps maps;
-  const runtime::Prediction& prediction = answer.predictions[0];
+  const toolkit::Prediction& prediction = answer.predictions[0];
   for (const Watch& watch : run.interface().watches) {
     const auto found = prediction.watched.find(watch.name);
     if (found != prediction.watched.end() && !found->second.arrays.empty() &&
@@ -167,24 +165,21 @@ HeatMaps heat_maps(const runtime::Run& run, const runtime::Query& query,
   return maps;
 }
 
-HeatMap heat_map(const std::string& name, const runtime::Array& weights, const Strings& rows,
+HeatMap heat_map(const std::string& name, const runtime::Tensor& weights, const Strings& rows,
                  const Strings& columns) {
   const ir::Shape& shape = weights.shape;
-  if (shape.size() < 2 || shape.size() > 3 || weights.values.empty() ||
-      std::ssize(rows) > shape[0] || std::ssize(columns) > shape[1]) {
+  if (shape.size() < 2 || shape.size() > 3 || weights.size() == 0 || std::ssize(rows) > shape[0] ||
+      std::ssize(columns) > shape[1]) {
     throw UserError(fmt::format(
         "a heat map is of one example's [rows, columns] or [rows, columns, heads], with no more "
         "labels than that; this is {}, with {} and {} labels",
-        io::describe(shape), rows.size(), columns.size()));
+        runtime::describe(shape), rows.size(), columns.size()));
   }
   const Strings down = rows.empty() ? numbered({}, shape[0]) : rows;
   const Strings across = columns.empty() ? numbered({}, shape[1]) : columns;
-  std::vector<runtime::Array> kept = rows_of({.arrays = {weights}}, 2);
+  std::vector<runtime::Tensor> kept = rows_of({.arrays = {dense(weights, runtime::DType::F64)}}, 2);
   kept.resize(down.size());
-  for (runtime::Array& row : kept) {
-    row.shape[0] = std::ssize(across);
-    row.values.resize(ir::element_count(row.shape));
-  }
+  for (runtime::Tensor& row : kept) row = row.slice(0, 0, std::ssize(across));
   return labelled(name, kept, down, across);
 }
 

@@ -15,8 +15,8 @@
 namespace heed::show {
 namespace {
 
-using runtime::Stage;
-using runtime::Stages;
+using toolkit::Stage;
+using toolkit::Stages;
 using Sources = std::vector<std::vector<std::string>>;
 
 // Each run of values from one line follows that line, as a comment.
@@ -48,17 +48,17 @@ CompileOptions for_listing(const ListingOptions& options, CompileOptions how) {
 
 Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
                       const CompileOptions& how) {
-  if (options.needs_plan() && !options.after.empty() && options.after != runtime::kLastStage)
+  if (options.needs_plan() && !options.after.empty() && options.after != toolkit::kLastStage)
     throw UserError(
         "--after shows a graph; loops, llvm, asm, ptx and html come after the last pass");
-  const auto known = runtime::known_stages();
-  std::string last = options.needs_plan() ? runtime::kLastStage : options.after;
+  const auto known = toolkit::known_stages();
+  std::string last = options.needs_plan() ? toolkit::kLastStage : options.after;
   for (auto stage = known.rbegin() + 1; last.empty(); ++stage) {
-    if (stage->first == runtime::kFirstStage ||
+    if (stage->first == toolkit::kFirstStage ||
         std::ranges::count(options.disabled, stage->first) == 0)
       last = stage->first;
   }
-  return runtime::compile_stages(model, options.mode, for_listing(options, how), options.disabled,
+  return toolkit::compile_stages(model, options.mode, for_listing(options, how), options.disabled,
                                  last);
 }
 
@@ -67,12 +67,11 @@ std::string listing(const Stages& stages, const ListingOptions& options, const C
   const Emit emit = options.emit;
   if ((options.all || options.diff) && emit != Emit::Graph && emit != Emit::Loops)
     throw UserError("--all and --diff go with --emit graph or loops");
-  const runtime::CompileNotice notice(how);
+  const driver::CompileNotice notice(how);
   const Stage& last = stages.back();
   if (emit == Emit::Dot) return to_dot(last.graph());
-  if (emit == Emit::Llvm) return backend::llvm_text(last.program, runtime::find_target(how));
-  if (emit == Emit::Assembly)
-    return backend::assembly_text(last.program, runtime::find_target(how));
+  if (emit == Emit::Llvm) return backend::llvm_text(last.program, driver::find_target(how));
+  if (emit == Emit::Assembly) return backend::assembly_text(last.program, driver::find_target(how));
   if (emit == Emit::Ptx) {
     ir::Plan plan = last.program;
     return backend::cuda::generate(plan, backend::cuda::typical_gpu(options.architecture))
@@ -83,14 +82,14 @@ std::string listing(const Stages& stages, const ListingOptions& options, const C
     return ir_page(*model, options.mode, stages, how);
   }
   const Sources sources = options.source && model != nullptr
-                              ? runtime::source_lines(*model, stages[0].graph())
+                              ? toolkit::source_lines(*model, stages[0].graph())
                               : Sources{};
   if (!options.diff && !options.all) return annotated(last, sources);
   std::vector<std::string> parts;
   for (std::size_t i = options.after.empty() ? 0 : stages.size() - 1; i < stages.size(); ++i) {
     if (options.all)
       parts.push_back(fmt::format("# after {}\n{}", stages[i].name, annotated(stages[i], sources)));
-    if (options.diff && i > 0) parts.push_back(runtime::print_diff(stages[i - 1], stages[i]));
+    if (options.diff && i > 0) parts.push_back(toolkit::print_diff(stages[i - 1], stages[i]));
   }
   return fmt::format("{}", fmt::join(parts, "\n"));
 }

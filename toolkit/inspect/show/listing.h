@@ -28,10 +28,10 @@ struct ListingOptions {
 CompileOptions for_listing(const ListingOptions& options, CompileOptions how);
 
 // Compiles as far as the listing needs. These throw UserError for options that do not go together.
-runtime::Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
+toolkit::Stages stages_to_list(const frontend::Model& model, const ListingOptions& options,
                                const CompileOptions& how);
 // Without a model there are no source lines, and no page.
-std::string listing(const runtime::Stages& stages, const ListingOptions& options,
+std::string listing(const toolkit::Stages& stages, const ListingOptions& options,
                     const CompileOptions& how, const frontend::Model* model = nullptr);
 
 // As in "mine.heed:7 | h = cell(x, h)", and printable.

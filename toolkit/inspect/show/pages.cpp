@@ -7,6 +7,7 @@
 #include "backend/backend.h"
 #include "toolkit/data/text/unicode.h"
 #include "toolkit/decode/evaluation.h"
+#include "toolkit/decode/trained_model.h"
 #include "toolkit/inspect/costs.h"
 #include "toolkit/inspect/diff.h"
 #include "toolkit/inspect/remarks.h"
@@ -18,7 +19,7 @@ namespace heed::show {
 namespace {
 
 using Json = nlohmann::json;
-using namespace runtime;
+using namespace toolkit;
 
 std::string page(const std::string& name, const Json& data) {
   std::string html;
@@ -68,7 +69,7 @@ Json stage_json(const Stages& stages, std::size_t i) {
 
 Json kernels_json(const ir::Plan& plan, const CompileOptions& how) {
   const std::vector<backend::KernelCode> code =
-      backend::kernel_code(plan, runtime::find_target(how));
+      backend::kernel_code(plan, driver::find_target(how));
   Json kernels = Json::array();
   for (std::size_t i = 0; i < code.size(); ++i) {
     const ir::Kernel kernel =
@@ -107,16 +108,16 @@ Json curves_json(const std::vector<StepRecord>& steps) {
   return points;
 }
 
-Json samples_json(const Trained& model, const std::vector<text::Record>& records, Engine& engine) {
-  std::vector<Network> networks;
-  networks.emplace_back(model.run, model.weights, engine, drawable_watches(model.run, false));
-  Predictor predictor(std::move(networks), {});
+Json samples_json(const Trained& model, const std::vector<text::Record>& records,
+                  driver::Engine& engine) {
+  TrainedModel trained(model, engine);
+  const TranslateOptions options{.watched = drawable_watches(model.run, false)};
   Json samples = Json::array();
   for (const text::Record& record : records) {
     if (record.fields.size() != model.run.codec.fields.size()) continue;
     Query query{record.fields};
     const std::string reference = std::exchange(query.texts[*model.run.codec.target()], {});
-    const Answer answer = predictor.answer(std::span(&query, 1))[0];
+    const Answer answer = trained.translator().answer(std::span(&query, 1), options)[0];
     const HeatMaps maps = heat_maps(model.run, query, answer);
     samples.push_back({{"inputs", query.texts},
                        {"reference", reference},
@@ -135,7 +136,7 @@ std::string ir_page(const frontend::Model& model, frontend::Mode mode, const Sta
             {"mode", mode == frontend::Mode::Train   ? "training"
                      : mode == frontend::Mode::Score ? "scoring"
                                                      : "decoding"},
-            {"parameters", parameter_count(model.interface().parameters)},
+            {"parameters", driver::parameter_count(model.interface().parameters)},
             {"paths", plan.graph.files},
             {"files", source_lines(model, plan.graph)},
             {"remarks", Json::array()},
@@ -157,13 +158,14 @@ std::string ir_page(const frontend::Model& model, frontend::Mode mode, const Sta
 }
 
 std::string report_page(const std::string& folder, const text::Source& test, std::size_t samples,
-                        Engine& engine, const std::function<void(const std::string&)>& warn) {
+                        driver::Engine& engine,
+                        const std::function<void(const std::string&)>& warn) {
   const Run run = load_run(folder);
   const History history = read_history(folder);
   const bool saved = exists(io::Path(folder) / kModelFile);
   Json data{{"name", run.interface().name},
             {"folder", folder},
-            {"parameters", parameter_count(run.interface().parameters)},
+            {"parameters", driver::parameter_count(run.interface().parameters)},
             {"metric", history.metric},
             {"perplexity", run.codec.target().has_value()},
             {"saved", saved},

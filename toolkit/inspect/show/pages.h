@@ -11,12 +11,12 @@ namespace heed::show {
 
 // The last stage must be planned.
 std::string ir_page(const frontend::Model& model, frontend::Mode mode,
-                    const runtime::Stages& stages, const CompileOptions& how);
+                    const toolkit::Stages& stages, const CompileOptions& how);
 
 // Takes no lock, so the run may be going on. Without `test`, its samples are those that training
 // chose; if their files have gone or changed, `warn` is told.
 std::string report_page(const std::string& folder, const text::Source& test, std::size_t samples,
-                        runtime::Engine& engine,
+                        driver::Engine& engine,
                         const std::function<void(const std::string&)>& warn);
 
 }  // namespace heed::show

@@ -12,7 +12,7 @@
 
 #include "ir/error.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 using namespace std::chrono_literals;
@@ -146,4 +146,4 @@ void Cluster::serve() {
   }
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -16,7 +16,7 @@
 
 #include "toolkit/train/cluster/transport.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // How a process ends.
 struct Exit {
@@ -104,4 +104,4 @@ class Cluster {
   std::thread courier_;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

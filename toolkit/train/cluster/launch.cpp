@@ -17,7 +17,7 @@
 #include "ir/error.h"
 #include "runtime/thread_pool.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 constexpr const char* kOpenMpiSize = "OMPI_COMM_WORLD_SIZE";
@@ -65,7 +65,7 @@ Seat own_seat() {
                          cpu_set_t every;
                          std::memset(&every, 0xFF, sizeof every);
                          sched_setaffinity(0, sizeof every, &every);
-                         return available_cores();
+                         return runtime::available_cores();
                        }).get();
   return seat;
 }
@@ -112,7 +112,7 @@ int share_cores(Cluster& cluster, int asked, const std::function<void(const std:
     if (names[rank] == names[cluster.rank()] && CPU_COUNT(&common) > 0) ++sharers;
   }
   const std::vector<int> threads =
-      cluster.gather(asked == available_cores() ? std::max(asked / sharers, 1) : asked);
+      cluster.gather(asked == runtime::available_cores() ? std::max(asked / sharers, 1) : asked);
 
   std::map<std::string, Host> hosts;
   for (int rank = 0; rank < cluster.size(); ++rank) {
@@ -138,4 +138,4 @@ int share_cores(Cluster& cluster, int asked, const std::function<void(const std:
   return threads[cluster.rank()];
 }
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

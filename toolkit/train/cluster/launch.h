@@ -7,7 +7,7 @@
 
 #include "toolkit/train/cluster/cluster.h"
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Throws UserError if a launcher started this process among others.
 void require_alone();
@@ -21,4 +21,4 @@ std::unique_ptr<Cluster> join_job();
 // uses, and a binding that wastes one.
 int share_cores(Cluster& cluster, int asked, const std::function<void(const std::string&)>& note);
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 
 // Any thread may call it, but only one at a time.
 class Transport {
@@ -22,7 +22,7 @@ class Transport {
   virtual bool advance() = 0;
 };
 
-}  // namespace heed::runtime
+}  // namespace heed::toolkit
 
 // What the plugin exports. It joins the job, and deleting the result leaves it.
-extern "C" [[gnu::visibility("default")]] heed::runtime::Transport* heed_mpi_transport();
+extern "C" [[gnu::visibility("default")]] heed::toolkit::Transport* heed_mpi_transport();

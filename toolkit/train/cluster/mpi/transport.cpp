@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace heed::runtime {
+namespace heed::toolkit {
 namespace {
 
 // MPI counts in `int`.
@@ -55,6 +55,6 @@ class MpiTransport : public Transport {
 };
 
 }  // namespace
-}  // namespace heed::runtime
+}  // namespace heed::toolkit
 
-heed::runtime::Transport* heed_mpi_transport() { return new heed::runtime::MpiTransport; }
+heed::toolkit::Transport* heed_mpi_transport() { return new heed::toolkit::MpiTransport; }

@@ -1,0 +1,1 @@
+heed_test(driver_test heed_test_support)
