@@ -1,13 +1,31 @@
 #include "ir/builder.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "ir/arithmetic.h"
 #include "ir/error.h"
+#include "ir/random.h"
 #include "ir/verify.h"
 
 namespace heed::ir {
+
+namespace {
+
+// It takes in only those attributes that tell very many nodes apart.
+std::size_t hash_of(const Op& op, const std::vector<Value>& operands, const Type& type) {
+  std::uint64_t hash = op.index();
+  const auto add = [&](std::uint64_t word) { hash = random::absorb(hash, word); };
+  for (const Value operand : operands) add(operand);
+  for (const std::int64_t size : type.shape) add(size);
+  std::visit(Overloaded{[&](const op::Parameter& op) { add(std::hash<std::string>()(op.name)); },
+                        [&](const op::Constant& op) { add(std::hash<double>()(op.value)); },
+                        [&](const op::Random& op) { add(op.site); },
+                        [&](const op::Slice& op) { add(op.offset); }, [](const auto&) {}},
+             op);
+  return hash;
+}
+
+}  // namespace
 
 Value Builder::name(Value value, const std::string& name) {
   Node& node = graph_.nodes[value];
@@ -25,12 +43,12 @@ Value Builder::add_node(Op op, std::vector<Value> operands, const Type& type) {
   if (const auto* random = std::get_if<op::Random>(&op)) {
     next_site_ = std::max(next_site_, random->site + 1);
   }
-  // NaN is unordered, so it cannot be a key.
-  const auto* constant = std::get_if<op::Constant>(&op);
-  if (constant == nullptr || !std::isnan(constant->value)) {
-    const auto [entry, fresh] = known_.emplace(std::tuple(operands, op, result), graph_.size());
-    if (!fresh) return entry->second;
+  const std::size_t key = hash_of(op, operands, result);
+  for (auto [entry, end] = known_.equal_range(key); entry != end; ++entry) {
+    const Node& node = graph_[entry->second];
+    if (node.operands == operands && node.op == op && node.type == result) return entry->second;
   }
+  known_.emplace(key, graph_.size());
   return append(std::move(op), std::move(operands), std::move(result));
 }
 

@@ -2,9 +2,8 @@
 // the caller's bug, and throw InternalError.
 #pragma once
 
-#include <map>
 #include <string>
-#include <tuple>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -100,7 +99,7 @@ class Builder {
   Graph& graph_;
   Location where_;
   std::int64_t next_site_ = 0;
-  std::map<std::tuple<std::vector<Value>, Op, Type>, Value> known_;
+  std::unordered_multimap<std::size_t, Value> known_;  // By a hash of the node.
 };
 
 }  // namespace heed::ir

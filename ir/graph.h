@@ -112,6 +112,10 @@ struct Graph {
   IndexId add_index(const std::string& name, int length, std::optional<IndexId> parent = {});
   // `rows` and the parents of its prefix indices.
   Rows with_parents(Rows rows) const;
+  // To be filled again. Its outputs still name the old values.
+  Graph without_nodes() const {
+    return {files, lengths, indices, batched, stepped, beam, {}, outputs};
+  }
   // Null if there is no such output.
   const Output* find_output(const Port& port) const;
   // The regions that are scans, the outermost first.

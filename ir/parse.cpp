@@ -328,7 +328,7 @@ class Parser {
     return nest;
   }
 
-  // Its region is the one that holds what it loop nests.
+  // Its region is the one that holds what it computes.
   Step kernel(Rows bound) {
     const Rows parallel = rows();
     expect("@");

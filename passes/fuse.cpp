@@ -30,14 +30,12 @@ class Fuser {
         graph_(choose_stored(graph, !options.target.gpu)),
         local_(options.long_sequences ? choose_local(graph_) : std::vector<bool>(graph_.size())),
         backward_(graph_.dependents(&Node::is_cotangent)),
-        result_(graph_),
+        result_(graph_.without_nodes()),
         reads_(graph_.size()),
         readers_(graph_.size()),
         renamed_(graph_.size(), kUnplaced) {}
 
   Graph run() {
-    result_.nodes.clear();
-    result_.regions.clear();
     for (Value value = 0; value < graph_.size(); ++value) {
       if (graph_[value].is_given()) renamed_[value] = append(graph_[value]);
       if (graph_[value].stored) reads_[value] = reads_of(graph_, value);

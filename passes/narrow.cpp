@@ -60,8 +60,7 @@ std::vector<Rows> needed_rows(const Graph& graph) {
 Graph narrow(const Graph& graph, const CompileOptions& options) {
   if (graph.batched) return graph;
   const std::vector<Rows> rows = needed_rows(graph);
-  Graph result = graph;
-  result.nodes.clear();
+  Graph result = graph.without_nodes();
   Builder builder(result);
   std::vector<Value> renamed(graph.size());
   std::vector<Value> open;

@@ -21,9 +21,8 @@ std::vector<bool> live_values(const Graph& graph) {
 }
 
 Graph rebuild(const Graph& graph, const Rule& rule) {
-  Graph result = graph;
-  result.nodes.clear();
-  result.regions.clear();
+  Graph result = graph.without_nodes();
+  result.nodes.reserve(graph.nodes.size());
   Builder builder(result);
   const std::vector<bool> live = live_values(graph);
   std::vector<Value> renamed(graph.size());
@@ -43,7 +42,7 @@ Graph rebuild(const Graph& graph, const Rule& rule) {
           builder.expand(builder.name(*replacement, node.name), node.type.rows, node.type.shape);
       require(builder.type(renamed[old]) == node.type, "a rewrite changed a type");
     } else {
-      renamed[old] = builder.add_node(node.op, node.operands, node.type);
+      renamed[old] = builder.add_node(std::move(node.op), std::move(node.operands), node.type);
     }
     builder.name(renamed[old], node.name);
   }
@@ -52,10 +51,28 @@ Graph rebuild(const Graph& graph, const Rule& rule) {
   return result;
 }
 
+// For a graph that has just been built, and so has no equal nodes to share.
+Graph drop_dead(Graph graph) {
+  const std::vector<bool> live = live_values(graph);
+  std::vector<Value> renamed(graph.size());
+  Value kept = 0;
+  for (Value old = 0; old < graph.size(); ++old) {
+    if (!live[old]) continue;
+    if (kept != old) graph.nodes[kept] = std::move(graph.nodes[old]);
+    renamed[old] = kept++;
+  }
+  graph.nodes.resize(kept);
+  for (Node& node : graph.nodes) {
+    for (Value& operand : node.operands) operand = renamed[operand];
+  }
+  for (Output& output : graph.outputs) output.value = renamed[output.value];
+  return graph;
+}
+
 }  // namespace
 
 Graph prune(const Graph& graph) { return rebuild(graph, {}); }
 
-Graph rewrite(const Graph& graph, const Rule& rule) { return prune(rebuild(graph, rule)); }
+Graph rewrite(const Graph& graph, const Rule& rule) { return drop_dead(rebuild(graph, rule)); }
 
 }  // namespace heed::passes
