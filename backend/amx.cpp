@@ -1,8 +1,9 @@
 // Multiplies a block with AMX. A tile register is 16 rows of 16 words. A strip of 32 left rows
 // stays in the L1 cache while the panels stream past it, into 2 by 2 tiles of sums.
 //
-// Tiles are always whole. A spare row or column holds anything, and reaches only sums that nobody
-// reads; spare words are zero in both operands. So a row has the same bits alone as in a batch.
+// Tiles are always loaded whole. Rows and columns past the end may hold anything, since they affect
+// only sums that are never read; words past the end are zero in both operands. So a row's result is
+// bit for bit the same alone as in a batch.
 #include "backend/amx.h"
 
 #include <array>
@@ -61,7 +62,8 @@ class AmxBlock {
   }
 
  private:
-  // For each block, since a borrowed thread may have run another library's tiles meanwhile.
+  // Runs for every block, since a thread that is shared with another library may have had its tiles
+  // reconfigured meanwhile.
   void configure() {
     // The palette; then each register's bytes in a row, and its rows.
     constexpr std::array<std::int64_t, 8> kConfiguration{
@@ -81,7 +83,8 @@ class AmxBlock {
   }
   Lanes zeros() { return code_.spread(code_.constant(0), kSide); }
 
-  // What follows a panel's last word is another panel, or nothing at all.
+  // Copies each panel's last, partial tile and pads it with zeros. Loading it in place would read
+  // the next panel, or unmapped memory.
   void stage_right_ends() {
     code_.repeat(code_.integer(0), b_.panels, 1, [&](Int panel) {
       const Int from = b_.right + panel * b_.panel_stride + whole_ * kWordBytes;
@@ -99,14 +102,15 @@ class AmxBlock {
     return {staging_ + (kLeftEnds + half * kTileBytes), code_.integer(kLine)};
   }
 
-  // The 16 left rows from `first`: where they lie if a tile can read them there, and else a copy.
-  // Their last words, which do not fill a tile, go to `left_end`.
+  // Returns the 16 left rows from `first`: in place if they are evenly spaced, and otherwise as a
+  // copy. Their last words, which do not fill a tile, are copied to `left_end`.
   Matrix stage_left(Int first, int half) {
     const Int count = min(b_.rows - first, kSide);
     const auto entry = [&](Int row) { return b_.row_list + (first + min(row, count - 1)) * 8; };
     const auto source = [&](Int row) { return code_.load_address(entry(row)) + b_.first_word; };
     const auto number = [&](int row) { return code_.load_integer(entry(code_.integer(row)), 64); };
-    // Spare rows repeat the last, so they count as even only where there is just one.
+    // Rows past the end repeat the last one, so a partial tile is evenly spaced only if it has a
+    // single row (with stride 0).
     const Int stride = number(1) - number(0);
     const Int by_rows = equal(b_.word_stride, 4);
     Int in_place = by_rows;
@@ -136,7 +140,8 @@ class AmxBlock {
             code_.select(in_place, stride, code_.integer(kStripStride))};
   }
 
-  // A weight's gradient has its left operand as [word][row], in scratch with room for whole tiles.
+  // Transposes the left operand of a weight's gradient, which is laid out as [word][row] in scratch
+  // memory with room for whole tiles.
   void turn(Int from, Int to) {
     code_.repeat(code_.integer(0), b_.words, kSide, [&](Int word) {
       std::vector<Lanes> square(kSide);
@@ -147,7 +152,8 @@ class AmxBlock {
     });
   }
 
-  // 16 words of one panel. Each load is as late as it can be, since tiles are not renamed.
+  // Multiplies by 16 words of one panel. Each load comes as late as it can: tile registers are not
+  // renamed, so a load waits for the register's previous use.
   void multiply_tiles(std::span<const Matrix> left, const Matrix& right) {
     for (int i = 0; i < 2 * left.size(); ++i) {
       const int half = i / 2, side = i % 2;
@@ -165,8 +171,8 @@ class AmxBlock {
       left.push_back(stage_left(row + half * kSide, half));
       ends.push_back(left_end(half));
     }
-    // The strips share the job of fetching the next block's panels. Without that, tile loads
-    // stream 6 MB of weights at half the speed on Sapphire Rapids.
+    // Each strip prefetches a share of the next block's panels. Tile loads alone stream 6 MB of
+    // weights at half the speed on Sapphire Rapids.
     const Int share =
         ceil_div(code_.integer(kSide * kWordBytes / kLine), ceil_div(b_.rows, 2 * kSide)) * kLine;
     const Int ahead = b_.next + row / (2 * kSide) * share;

@@ -5,7 +5,8 @@
 
 namespace heed::backend {
 
-// The body of a block's function. The words of a left row must be neighbours, or else the rows.
+// Emits the body of the function that multiplies a Block (see tile.h). In the left operand, either
+// each row's words must be contiguous or, if it is transposed, each word's rows.
 void emit_amx_block(Code& code, ir::Element element, const Block& block);
 
 }  // namespace heed::backend

@@ -399,7 +399,8 @@ Lanes Code::convert(Lanes value, Element element) {
                    element);
 
   if (byte_size(element) == 1) {
-    // Moved up to be positive, where truncation rounds down. NaN fails the comparison.
+    // Adds an offset to make the value positive, where truncation rounds down. NaN fails the
+    // comparison, and so gives the lowest value.
     const int lowest = element == Element::I8 ? -128 : 0;
     const Lanes raised = apply(Instruction::Add, {value, constant(0.5 - lowest)});
     const Lanes positive =
@@ -420,7 +421,7 @@ Lanes Code::convert(Lanes value, Element element) {
     return lanes(b.CreateBitCast(b.CreateFPTrunc(raw(value), vector_of(b.getBFloatTy(), n)),
                                  state_->type(element, n)));
   }
-  // Elsewhere LLVM would call a library for each lane.
+  // Rounds to nearest even by hand: without native bf16, LLVM would call a library for each lane.
   const Int bits{this, b.CreateBitCast(raw(value), state_->type(Element::I32, n))};
   const Int rounded = select(is_nan, bits.like(0x7FC00000), bits + 0x7FFF + (bits >> 16 & 1));
   return lanes(resize(rounded >> 16, 16).value);

@@ -80,7 +80,7 @@ inline Int equal(Int a, IntOrConstant b) { return apply(IntOp::Equal, a, b.like(
 // 0 <= a < b
 inline Int within(Int a, IntOrConstant b) { return apply(IntOp::Below, a, b.like(a)); }
 Int min(Int a, IntOrConstant b);
-// If it is known while compiling.
+// The value, if it is a compile-time constant.
 std::optional<std::int64_t> constant_of(Int value);
 inline Int ceil_div(Int a, IntOrConstant b) { return (a + b - 1) / b; }
 
@@ -117,7 +117,8 @@ class Code : public ir::Arithmetic {
   // Calls a function of the same module, which need not be defined yet.
   void call(const std::string& name, const std::vector<Int>& arguments);
 
-  // Control flow. `repeat` is for ranges that are never empty, out of which more can be hoisted.
+  // Control flow. `repeat` needs a range that is never empty, which lets LLVM hoist more out of the
+  // loop; `loop` tests for that first.
   void repeat(Int begin, Int end, IntOrConstant step, const std::function<void(Int)>& body);
   void loop(Int begin, Int end, IntOrConstant step, const std::function<void(Int)>& body);
   void when(Int condition, const std::function<void()>& body);
@@ -158,8 +159,8 @@ class Code : public ir::Arithmetic {
   Int ramp(Int first, std::int64_t step, int count);
   // Picks from the lanes of `a` followed by those of `b`.
   Lanes shuffle(Lanes a, Lanes b, const std::vector<int>& picks);
-  // Combines all the lanes of each vector, and gives a lane for each. There are a power of two of
-  // them, all of one size.
+  // Reduces each vector to one value, and returns these as the lanes of one vector. The vectors
+  // must be of one size, and their number a power of two.
   Lanes fold(std::vector<Lanes> vectors, const std::function<Lanes(Lanes, Lanes)>& combine);
 
   // Products work on 32-bit words, each one F32, two BF16 or four bytes. Sums of bytes are I32.

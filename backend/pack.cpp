@@ -20,7 +20,7 @@ class PackGenerator {
         element_(node_.type.element),
         lanes_(code_.target().lanes) {}
 
-  // The source's columns are already neighbours.
+  // The source is [word][column], so nothing need be transposed.
   void copy() {
     const Rows rows = node_.type.rows;
     const std::int64_t own = ir::ceil_div(e_.schedule().height, per_word(element_));
@@ -34,7 +34,7 @@ class PackGenerator {
     });
   }
 
-  // The source is [column][word]. Each task turns one vector's worth of columns.
+  // The source is [column][word]. Each task transposes one vector's worth of columns.
   void turn() {
     const std::int64_t columns = node_.type.shape[0];
     const std::int64_t depth = node_.type.shape[1];

@@ -97,7 +97,7 @@ class ProductGenerator {
     range_ = {edge(group), edge(group + 1)};
   }
 
-  // The pieces of g that a task reads are too short and far apart for the processor to foresee.
+  // The pieces of g that a task reads are too short and far apart for the hardware prefetcher.
   static constexpr std::int64_t kWordsAhead = 10;
   void prefetch_left(Int word, Int first_column, std::int64_t columns) {
     for (int part = 0; part < per_word(element_); ++part) {
@@ -117,8 +117,8 @@ class ProductGenerator {
                 const std::function<Int(Int, Int)>& ready_left) {
     const std::int64_t word_bytes = 4 * tiling_.columns;
     const Int panels = e_.base_address(right_);
-    // After the last columns come the first again. AMX fetches a whole block ahead, so it must
-    // know.
+    // The columns to prefetch next. AMX prefetches a whole block ahead, so after the last columns
+    // it must wrap round to the first.
     const Int following = tiling_.amx
                               ? code_.select(range_.end < columns_, range_.end, code_.integer(0))
                               : range_.end;
@@ -141,7 +141,7 @@ class ProductGenerator {
     });
   }
 
-  // `place` lacks only the column.
+  // Runs the epilogue on one row of sums. `place` has all of its coordinates but the column.
   void finish_row(Int row, const Access& place) {
     e_.for_vectors(columns_, code_.target().lanes, range_, [&](Int column, int count) {
       Access access{place.point, place.features, static_cast<int>(place.features.size()), count};

@@ -1,5 +1,6 @@
-// The values of a row program that are made from many elements: sums, contractions, softmax, argmax
-// and scatter. Each element has one owner and one order of summation, whatever the threads.
+// Emits the reductions of a row program: sums, contractions, softmax, argmax and scatter. Each
+// element of a result is computed by one task, in an order that does not depend on the number of
+// threads.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -51,7 +52,7 @@ class Reducer {
       const Variable largest = variable(-kInfinity, access.count);
       along(op.index, access,
             [&](const Access& at) { largest.set(lanes::max(largest.get(), operand(0, at))); });
-      // The floor gives a row of masked scores no weight at all.
+      // If every score is masked (-inf), this lower bound makes the weights 0 rather than NaN.
       const Lanes offset = lanes::max(largest.get(), code_.constant(-ir::kLargestFloat));
       const Variable total = variable(0, access.count);
       along(op.index, access, [&](const Access& at) {
@@ -117,7 +118,8 @@ class Reducer {
                     lanes::max);
       };
       const Lanes top = largest([&](const Access& at) { return operand(0, at); });
-      // The first position is the one furthest from the end. NaN equals nothing, and gives 0.
+      // Finds the first maximum as the one furthest from the end. If nothing equals `top`, as with
+      // NaN, the result is 0.
       const Lanes from_end = largest([&](const Access& at) {
         const Int remaining =
             code_.ramp(code_.integer(size) - at.features[0].value(), -1, at.count);
@@ -207,8 +209,8 @@ class Reducer {
     return partials.size() == 1 ? first : combine(first, code_.fold(partials[1], combine));
   }
 
-  // Short results along one axis, such as attention's heads, share a pass over the rows, and are
-  // folded together. Returns how many.
+  // How many neighbouring results along `axis`, such as attention's heads, to compute in one pass
+  // over the rows. Their sums must fit in the registers together.
   int group_size(const Contraction& c, int axis) const {
     if (axis < 0 || range_ || c.lane == 0 || inlined_operations(e_.graph(), node_) > 1) return 1;
     const Target& target = code_.target();
@@ -218,7 +220,8 @@ class Reducer {
         node_.type.shape[axis], std::bit_floor<std::uint64_t>(std::min<std::int64_t>(room, 8))));
   }
 
-  // In a window over summed rows, the sum of the earlier windows is waiting in the result.
+  // When the summed index is taken a window at a time, the result already holds the sum over the
+  // earlier windows.
   void finish(const Contraction& c, const Access& access, Lanes sum) {
     if (const auto& window = e_.window(); window && c.over.has(window->index)) {
       sum = code_.select(equal(window->range.begin, 0), sum, add(e_.load(value_, access), sum));

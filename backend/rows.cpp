@@ -1,5 +1,6 @@
-// The row-program generator. Attention is such a program too: its scores and weights live in the
-// thread's scratch memory, and the wide value inside the score only ever in registers.
+// The row-program generator, which takes each point through all of a kernel's loop nests. In
+// attention, the scores and weights live in the thread's scratch memory, and the vector inside a
+// score, such as tanh(query + key), only in registers.
 #include <algorithm>
 
 #include "backend/generators.h"
@@ -27,8 +28,8 @@ void generate_features(Emitter& e) {
   }
 }
 
-// Takes a few rows through each loop nest together. A contraction along a sequence does so a window
-// at a time, which stays in the L1 cache for all of them.
+// Takes a few rows through each loop nest together. A contraction along a sequence reads it a
+// window at a time, so that the window stays in the L1 cache while all of those rows use it.
 void generate_row_groups(Emitter& e) {
   const std::int64_t window = e.schedule().window;
   const Kernel& kernel = e.kernel();

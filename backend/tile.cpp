@@ -78,8 +78,8 @@ void describe_tiles(Target& target) {
   const auto describe = [&](Element element) -> ir::ProductTile {
     const Tiling tiling(target, element);
     constexpr std::int64_t kSide = Tiling::kAmxSide;
-    // AMX waits for memory even at 64 rows. On one core of Sapphire Rapids, a gradient in 16 blocks
-    // was as fast as in 4.
+    // AMX is limited by memory even at 64 rows. Cutting a gradient into 16 blocks costs no more
+    // than into 4, on one core of Sapphire Rapids.
     return {.panel = tiling.columns,
             .block_rows = Tiling::kBlockRows,
             .block_columns = tiling.block_columns,
@@ -120,7 +120,8 @@ void define_block(llvm::Module& module, const Target& target, Element element) {
     const Int right = b.right + panel * b.panel_stride;
     // While one piece of a panel is in use, the tiles share the job of fetching the next.
     const Int next = code.select(panel + 1 < b.panels, right + b.panel_stride, b.next);
-    // The rows are dealt evenly, since a tile of one or two has too few sums in flight.
+    // The rows are divided evenly among the tiles, since a tile of one or two rows has too few
+    // independent sums to hide the latency of a multiply-add.
     code.repeat(code.integer(0), tiles, 1, [&](Int tile) {
       const Int ahead = next + tile % ir::ceil_div(word_bytes, kLine) * b.words * kLine;
       const Int row = tile * fewest + min(tile, longer);

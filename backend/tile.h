@@ -19,21 +19,24 @@ struct Tiling {
   bool amx;
   int vectors;
   std::int64_t columns;  // Of a panel.
-  // The words that are used at a time. One operand's stay in the L1 cache.
+  // How many words of the summed axis are multiplied at a time: few enough that one operand's stay
+  // in the L1 cache.
   std::int64_t depth;
   static constexpr std::int64_t kMaxDepth = 256;
 
-  // A task sums into a block at the start of scratch memory. Odd numbers of cache lines keep rows
-  // in different sets.
+  // A task sums into a block at the start of scratch memory. Each row of it takes an odd number of
+  // cache lines, so that rows fall in different cache sets.
   static constexpr std::int64_t kBlockRows = 192;
   static constexpr std::int64_t kBlockColumns = 256;
-  // AMX must first transpose the left operand of a weight's gradient. Against 256 columns, those
-  // kernels take 7% less time at Hidden 512 on Sapphire Rapids.
+  // AMX must first transpose the left operand of a weight's gradient, and a wider block repeats
+  // that less often. Those kernels take 7% less time than with 256 columns, at Hidden 512 on
+  // Sapphire Rapids.
   static constexpr std::int64_t kAmxBlockColumns = 512;
   std::int64_t block_columns;
   std::int64_t sum_stride;
 
-  // After it come a packed left operand, the list of left rows, and AMX's copies of its operands.
+  // After the block, scratch memory holds a packed left operand, the addresses of the left rows,
+  // and AMX's copies of its operands.
   static constexpr std::int64_t kLeftStride = (kBlockRows + 16) * 4;
   static constexpr std::int64_t kStagingBytes = 72 << 10;
   std::int64_t left_offset;

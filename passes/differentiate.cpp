@@ -121,7 +121,8 @@ class Differentiator {
     });
   }
 
-  // What a side of a select is computed from. There, a gradient of 0 may stand for "not taken".
+  // Marks the values that either branch of a select is computed from. For these, a gradient of 0
+  // may mean "not taken", and must stay 0 even where the slope is not finite.
   void find_guarded() {
     const auto active = [&](std::vector<Value> values) {
       std::erase_if(values, [&](Value value) { return !active_[value]; });
@@ -136,7 +137,8 @@ class Differentiator {
                        [&](Value value) { return active(forward_[value].operands); });
   }
 
-  // The walk meets `next` before its carry, so the carry's gradient is promised now.
+  // The backward walk reaches a carry's `next` operand before the carry itself. So each reverse
+  // carry is opened now, and closed when the walk reaches the forward one.
   void open_reverse_carries() {
     for (Value value = 0; value < forward_.size(); ++value) {
       const Node& node = forward_[value];
@@ -145,7 +147,7 @@ class Differentiator {
       b_.locate(node.where);
       const Value zeros = b_.filled(0, {.shape = node.type.shape});
       reverse_[value] = b_.open_carry(zeros, carry->index, !carry->reverse, node.type.rows);
-      // Unless the carry turns out to have a gradient.
+      // A default, which `back` replaces if the carry has a gradient.
       b_.close_carry(reverse_[value], zeros);
       send({node, value, 0}, 1, reverse_[value]);
     }
@@ -322,8 +324,8 @@ class Differentiator {
     return forward_[step.node.operands[i]].type;
   }
 
-  // Under a select, a factor that is not finite belongs to the untaken side: on the taken side it
-  // would have spoilt the loss already.
+  // Under a select, replaces a factor that is not finite with 0. It must belong to the untaken
+  // side: on the taken side it would have spoilt the loss already.
   Value finite(const Step& step, Value factor) {
     if (!is_guarded(step) || forward_[factor].is<op::Parameter>()) return factor;
     const Value bounded = b_.map(
@@ -345,7 +347,7 @@ class Differentiator {
 }  // namespace
 
 Graph differentiate(const Graph& graph, const CompileOptions& options) {
-  // A detach has then done its job.
+  // A detach only blocks gradients, so once they are built it is removed.
   return rewrite(options.gradients ? Differentiator(graph, options).run() : graph,
                  [](Builder&, const Node& node, Value) {
                    return node.applies(Function::Detach) ? std::optional(node.operands[0])

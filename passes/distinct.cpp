@@ -13,7 +13,7 @@ namespace {
 
 using namespace ir;
 
-// With fewer inputs, the product costs less than collecting its gradient.
+// For a narrower embedding, repeating the product costs less than summing its gradient by token.
 constexpr std::int64_t kLeastInputs = 32;
 
 std::optional<Value> project_distinct(Builder& b, const Node& node,
@@ -72,7 +72,7 @@ Graph distinct(const Graph& graph, const CompileOptions& options) {
   std::map<Value, Value> distinct_of;
   return rewrite(graph, [&](Builder& b, const Node& node, Value old) -> std::optional<Value> {
     if (node.is<op::Map>()) return sink_share(b, node);
-    // Ids that a recurrence feeds back are not known ahead.
+    // Ids that a recurrence feeds back are not known before the loop runs, so cannot be grouped.
     const bool recurs = std::ranges::any_of(
         graph[old].operands, [&](Value x) { return recurrence[x] == recurrence[old]; });
     return node.is<op::Dot>() && !recurs ? project_distinct(b, node, distinct_of) : std::nullopt;

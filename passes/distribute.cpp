@@ -1,6 +1,7 @@
-// Each strongly connected component with a cycle becomes a scan. Cutting that scan's carries and
-// looking again finds the scans nested in it. All else stays outside: invariants, what the loop
-// only reads, and what only reads the loop, weight gradients included.
+// Loop distribution. Each strongly connected component with a cycle becomes a scan. Cutting that
+// scan's carries and looking again finds the scans nested in it. All else stays outside:
+// invariants, values that the loop reads but does not affect, and values that use its results
+// without feeding back, such as weight gradients.
 #include <algorithm>
 #include <map>
 #include <numeric>

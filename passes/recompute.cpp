@@ -26,7 +26,7 @@ Graph recompute(const Graph& graph, const CompileOptions& options) {
       return b.mul(
           x, b.sub(node.operands[1], b.dot(x, all, node.operands[1], all, all, {gradient->index})));
     }
-    // The floors give a row of masked scores no weight at all.
+    // If every score is masked (-inf), the two lower bounds make the weights 0 rather than NaN.
     const Rows over{node.as<op::Softmax>()->index};
     const Value largest = b.map(Function::Max, {b.reduce(op::Reduce::Kind::Max, x, all, all, over),
                                                 b.constant(-kLargestFloat)});

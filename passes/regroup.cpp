@@ -1,5 +1,6 @@
-// (query + key) + bias = (bias + key) + query: the first sum has fewer rows, or is off the
-// recurrence, and so is computed less often or for all steps at once.
+// Reassociates sums so that the terms that change least are added first: (query + key) + bias
+// becomes (bias + key) + query. The inner sum then has fewer rows, or is off the recurrence, and so
+// is computed less often or for all steps at once.
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -20,7 +21,8 @@ Graph regroup(const Graph& graph, const CompileOptions& options) {
     const Rows rows = graph[term].type.rows;
     return Rate(recurrence[term] == recurrence[sum], rows.size(), rows);
   };
-  // An inner sum is opened up only if it runs as often as its user, and so saves nothing as it is.
+  // An inner sum is flattened into its user only if it runs just as often. One that runs less often
+  // already saves work.
   const auto is_inner = [&](Value term, Value sum) {
     if (!graph[term].applies(Function::Add) || users[term].size() != 1) return false;
     const bool sum_recurs = std::ranges::any_of(
@@ -52,7 +54,8 @@ Graph regroup(const Graph& graph, const CompileOptions& options) {
       const auto [group, fresh] = groups.emplace(rate(term, old), value);
       if (!fresh) group->second = b.add(group->second, value);
     }
-    // Off a recurrence, biases added to terms of the same rows cost nothing worth saving.
+    // Outside a recurrence, regrouping is not worthwhile if it would only move biases among terms
+    // that have all of the sum's rows.
     const bool uneven = groups.size() > 2 || std::get<0>(groups.rbegin()->first) ||
                         std::get<2>(groups.rbegin()->first) != node.type.rows;
     if (terms[old].size() == 2 || !uneven) return {};

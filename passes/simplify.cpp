@@ -141,7 +141,7 @@ class Simplifier {
   Value source(Value view) const { return graph_[view].operands[0]; }
   bool is(int i, double value) const { return graph_.constant(x_[i]) == value; }
 
-  // For an operator that only picks elements: of a constant, it is that constant.
+  // An operator that only picks elements gives a constant if its operand is one.
   Result uniform() {
     const auto value = graph_.constant(x_[0]);
     return value ? b_.constant(*value, node_.type.element) : Result{};
@@ -207,8 +207,8 @@ class Simplifier {
     return result;
   }
 
-  // f(past(x)) = past(f(x)), and likewise for a rename, if f's other operands do not tell the
-  // indices apart. f then runs once for each position, not once for each pair.
+  // f(past(x)) = past(f(x)), and likewise for a rename, if f's other operands have none of the
+  // indices involved. f then runs once for each position, not once for each pair.
   Result sink_reindexing() {
     Rows over;
     if (const auto* reduce = node_.as<op::Reduce>()) {

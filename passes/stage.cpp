@@ -1,5 +1,6 @@
-// A sum without rows has few elements to share out, and a GPU has thousands of threads. So where
-// each element has very many terms, a first stage sums some of them for each of many rows.
+// Splits large sums in two, for a GPU. A result without rows has too few elements to occupy
+// thousands of threads. So where each element has very many terms, a first stage makes partial
+// sums, which keep some rows, and a second adds those up.
 #include <algorithm>
 
 #include "passes/passes.h"
@@ -23,7 +24,8 @@ Graph stage(const Graph& graph, const CompileOptions& options) {
       return element_count(b.type(x).shape) > element_count(node.type.shape);
     });
     if (all.empty() || (all.size() < 3 && !sums_features)) return {};
-    // The last index is no other's parent.
+    // The first stage sums over the last index, which is safe because it is no other index's
+    // parent.
     over = all.size() < 3 ? Rows{} : Rows{std::ranges::max(all.list())};
     const Labels labels = default_labels(node.type.shape.size());
     return b.reduce(dot != nullptr ? op::Reduce::Kind::Sum : reduce->kind,

@@ -13,7 +13,7 @@ using namespace ir;
 
 bool computes(const Node& node) { return node.is<op::Map, op::Convert>(); }
 
-// One instruction away from a stored value, as 1 - z is.
+// Whether the node is one cheap instruction away from a stored value, as 1 - z is.
 bool is_light(const Graph& graph, const Node& node) {
   using enum Function;
   return std::ranges::any_of(std::array{Neg, Add, Sub, Mul},
@@ -122,8 +122,8 @@ Graph choose_stored(Graph graph, bool packs) {
       const Node& user = graph[id];
       const bool shared = id != users[value][0] || scan_of[id] != scan_of[value] ||
                           (user.is_pointwise() && !computes(user));
-      // A sum over rows runs later, and storing a scalar for it lets go of all that it is made
-      // from.
+      // A sum over rows runs later. Storing the scalar that it sums frees the larger values that
+      // the scalar is computed from.
       const bool summed = node.type.shape.empty() && user.is<op::Reduce>();
       return repeats(graph, user, node.type) || ((shared || summed) && !wide[value]);
     };
@@ -165,7 +165,8 @@ std::vector<bool> choose_local(Graph& graph) {
     local[value] = graph[value].stored && is_pairwise(graph, graph[value]) &&
                    is_row_program(value) && !is_output[value];
   }
-  // Readers come later, but for carries, which do not stay in their row.
+  // Walks backwards, so that readers are settled before what they read. Only a carry reads a later
+  // value, and that read leaves its row, which rules the value out anyway.
   for (Value value = graph.size(); value-- > 0;) {
     if (!graph[value].stored) continue;
     const bool can_host = is_row_program(value) &&

@@ -8,11 +8,12 @@
 
 namespace heed::passes {
 
-// Sets Node::stored throughout a distributed graph. Unless it `packs`, a product reads the operand
-// of its Pack.
+// Sets Node::stored throughout a distributed graph. If `packs` is false, as on a GPU, Pack nodes
+// are not stored, and a product reads the Pack's operand directly.
 ir::Graph choose_stored(ir::Graph graph, bool packs);
 
-// Whether the value has two whole lengths among its rows, as attention's scores do.
+// Whether the value's rows, besides the batch, are two sequences at full length, as those of
+// attention's scores are. A prefix of a sequence does not count.
 bool is_pairwise(const ir::Graph& graph, const ir::Node& node);
 
 // Unmarks the stored pairwise values that every reader could compute for its own rows, and returns

@@ -11,8 +11,9 @@ namespace heed::runtime {
 
 class Grouping {
  public:
-  // Writes the distinct `ids` in ascending order, dealt round the examples, and points the frame at
-  // the groups and at how many each example got, which is returned too.
+  // Writes the distinct `ids` to `distinct` in ascending order, spread round-robin over the batch's
+  // examples. Points the frame at each id's group of points, and at the number of ids that each
+  // example received, and returns those numbers.
   const std::vector<std::int32_t>& run(const ir::op::Distinct& op, const View& ids,
                                        const View& distinct, ir::Frame& frame);
 

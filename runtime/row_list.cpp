@@ -10,8 +10,9 @@ using namespace ir;
 
 namespace {
 
-// Each part of a weight's gradient packs the left operand again. This share of a whole task is an
-// estimate, high enough that two threads cut only a kernel of five tasks or fewer.
+// When a task of a weight's gradient is cut into parts, each part packs the left operand again.
+// This estimates that cost as a fraction of the whole task. It is high enough that, with two
+// threads, only a kernel of five tasks or fewer is cut.
 constexpr double kRepeatedWork = 0.2;
 
 std::int64_t best_parts(const Grid& grid, int threads) {

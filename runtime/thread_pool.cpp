@@ -21,11 +21,11 @@ namespace {
 // whoever else wants it, and sleeps only when the caller has turned to something else.
 constexpr int kWorkerSpins = 5000;
 constexpr int kWorkerYields = 2000;
-// The others can do without a worker, but not without the caller. It outlasts any one task before
-// it yields, which on a busy machine costs a whole time slice.
+// A descheduled worker's tasks get stolen, but only the caller can start the next kernel. So it
+// spins for longer than any one task before it yields, which on a busy machine costs a time slice.
 constexpr int kCallerSpins = 30000;
-// A thread without tasks would race the owners for theirs, and move their data to another cache. It
-// gives them about a microsecond: a few transfers between cores, by reasoning and not measurement.
+// A thread with no tasks of its own waits before it steals, since stealing moves a task's data to
+// another cache. The wait is about a microsecond: an estimate of a few transfers between cores.
 constexpr int kHeadStartSpins = 24;
 
 void relax(bool spin) {
@@ -154,14 +154,14 @@ bool ThreadPool::take(int thread, int owner) {
   std::uint64_t done = 0;
   for (std::uint64_t range = share; range % kHighOne < range / kHighOne;) {
     if (!share.compare_exchange_weak(range, own ? range + 1 : range - kHighOne)) continue;
-    // The claim keeps the round open, so `work_` is this round's.
+    // `run` cannot return until this task is counted, so `work_` is still this round's.
     work_(context_, static_cast<std::int64_t>(own ? range % kHighOne : range / kHighOne - 1),
           thread);
     ++done;
     range = share;
   }
   if (done == 0) return false;
-  // At once, so that the caller need not wait while this thread looks through the other shares.
+  // Reports now, so that the caller need not wait while this thread looks through the other shares.
   std::atomic<std::uint64_t>& count = shares_[thread].finished;
   count.store(count.load(std::memory_order_relaxed) + done, std::memory_order_release);
   return true;

@@ -19,8 +19,9 @@ class ThreadPool {
   // all.
   using Lender = std::function<void(int threads, const std::function<void()>& body)>;
 
-  // `threads` counts the caller, which works too. With a lender the pool starts no threads: a
-  // host's pool spins while it waits, so a second pool beside it would fight it for the cores.
+  // `threads` counts the caller, which works too. With a lender, such as PyTorch's OpenMP pool,
+  // this starts no threads: the lender's threads spin while they wait, and a second set would
+  // compete with them for the cores.
   explicit ThreadPool(int threads, Lender lender = {});
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
@@ -34,14 +35,16 @@ class ThreadPool {
   void assemble(const std::function<void()>& job);
 
  private:
-  // Between what different threads write. Processors fetch cache lines in pairs.
+  // The bytes between data that different threads write, to avoid false sharing. Processors fetch
+  // cache lines in pairs.
   static constexpr int kApart = 128;
 
-  // The tasks [low word, high word). Its owner takes from the front, so that it meets the same data
-  // step after step; others take from the back, so that a descheduled thread holds nobody up.
+  // One thread's tasks: `range` holds the first in its low 32 bits, and the end in its high ones.
+  // The owner takes from the front, so that it meets the same data step after step; others steal
+  // from the back, so that a descheduled thread holds nobody up.
   struct Share {
     alignas(kApart) std::atomic<std::uint64_t> range{0};
-    // All the tasks that the owner has ever run. On one counter, the threads would queue to report.
+    // How many tasks this thread has ever run. Threads would contend for a single counter.
     alignas(kApart) std::atomic<std::uint64_t> finished{0};
   };
 

@@ -13,8 +13,8 @@ struct Gpu {
   int architecture = 90;
   int multiprocessors = 132;
   std::int64_t shared_bytes = 227 << 10;  // The most that a block may have.
-  // A scan's weights are spread over more blocks, if there are any to spare, until each has no more
-  // than this to read in a step.
+  // The bytes of a scan's weights that a block should hold and read at each step. Teams are made
+  // larger, while there are blocks to spare, until each block has no more than this.
   std::int64_t resident_bytes = 64 << 10;
 };
 

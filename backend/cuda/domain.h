@@ -1,5 +1,5 @@
-// Numbers the vectors of some rows and features, so that threads can share them out. Rows that are
-// padding get numbers too, and are masked: there is no list of real rows to upload or to read.
+// Numbers the vectors of an iteration space of rows and features, so that threads can divide them.
+// Padding is numbered too, and masked, so there is no list of real rows to upload or to read.
 #pragma once
 
 #include "backend/cuda/thread_emitter.h"
@@ -13,13 +13,14 @@ struct Item {
 
 class Domain {
  public:
-  // Of `rows` at `point`, and of `shape` in vectors of `width` along `axis`, which it divides.
-  // Features change fastest and then the batch, unless the order is `by_example`.
+  // Covers `rows`, with other indices fixed at `point`, and `shape`, in vectors of `width` along
+  // `axis`. `width` must divide that axis. Features change fastest and then the batch, unless the
+  // order is `by_example`.
   Domain(ThreadEmitter& emitter, const Point& point, ir::Rows rows, ir::Shape shape = {},
          int axis = -1, int width = 1, bool by_example = false);
 
   Int size() const { return size_; }
-  // `number` may be too large, unless it is said to be `inside`.
+  // A `number` past the end gives a masked item. `inside` promises that it is in range.
   Item item(Int number, bool inside = false) const;
   // Visits the items first, first + stride, ..., each under its own guard. `first` < `stride`.
   // The body must suit ThreadCode::storing_last.
@@ -58,7 +59,7 @@ void masked(ThreadCode& code, Int condition, const std::function<void()>& body);
 // The widest vector, of at most `most` elements, that divides `size`.
 int vector_width(std::int64_t size, std::int64_t most = 4);
 
-// How many points the rows might have. Only choices of speed rest on it.
+// A guess at how many points the rows have. It affects only speed.
 std::int64_t typical_points(ir::Rows rows);
 
 }  // namespace heed::backend::cuda

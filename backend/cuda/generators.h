@@ -24,13 +24,13 @@ int emit_rows(ThreadEmitter& emitter, Int exchange, Int scratch);
 // The address of this block's scratch, which follows `shared_bytes` if it is in shared memory.
 Int block_scratch(ThreadCode& code, std::int64_t shared_bytes);
 
-// The values in memory that computing these comes down to.
+// The stored values, inputs and parameters that are loaded to compute `wanted`.
 std::set<ir::Value> loaded_values(const ir::Graph& graph, std::vector<ir::Value> wanted);
 
 // A value that is not pointwise, at one point of the kernel's rows.
 void emit_reduction(ThreadEmitter& emitter, ir::Value value, const Point& point,
                     const Group& group);
-// How many terms it has at that point, over all its elements.
+// A guess at how many terms that value has at one point, over all its elements.
 std::int64_t typical_terms(const ThreadEmitter& emitter, ir::Value value);
 
 // A whole table's gradient, such as an embedding's.
@@ -38,7 +38,7 @@ void generate_scatter(ThreadEmitter& emitter);
 
 // A matrix product and its epilogue, as a launch of their own.
 void generate_product(ThreadEmitter& emitter);
-// Writes zeros to the padding of those of the values that have rows, which are the same rows.
+// Zeroes the padding of each value that has rows. Those values must all have the same rows.
 void generate_clear(ThreadEmitter& emitter, const std::vector<ir::Value>& values);
 
 // `count` elements of a stored value from `first` on, along `axis`, with zeros past its end.

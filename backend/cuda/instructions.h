@@ -8,7 +8,7 @@
 namespace heed::backend::cuda {
 
 void block_barrier(ThreadCode& code);
-// For each run of `size` threads, a power of two.
+// A barrier for each group of `size` consecutive threads. `size` is a power of two.
 void group_barrier(ThreadCode& code, int size);
 // The value of the thread whose number differs from this one's in `bit`, within the warp.
 Lanes exchange_in_warp(ThreadCode& code, Lanes value, int bit);

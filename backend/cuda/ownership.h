@@ -1,6 +1,6 @@
-// Finds the kernels of a scan that can be dealt to a team's blocks by column. A block that takes
-// the same columns in consecutive kernels reads only what it wrote, and need not wait for the
-// others: a cell's gates then follow their product at once.
+// Finds the kernels of a scan whose columns can be divided among a team's blocks. A block that
+// takes the same columns in consecutive kernels reads only what it wrote, so it need not wait for
+// the others. A cell's gates can then follow their product with no barrier across the team.
 #pragma once
 
 #include "ir/plan.h"
@@ -18,8 +18,8 @@ struct Columns {
 // For a kernel that is elementwise over one vector for each example, that vector's size; else 0.
 std::int64_t elementwise_size(const ir::Plan& plan, const ir::Kernel& kernel);
 
-// Whether the kernel touches a feature of `value` only for its own features that are a multiple of
-// `period` away.
+// Whether the kernel, to compute its feature i, touches only those features of `value` that equal i
+// modulo `period`.
 bool keeps_columns(const ir::Graph& graph, const ir::Kernel& kernel, ir::Value value,
                    std::int64_t period);
 

@@ -71,7 +71,8 @@ class ProductGenerator {
     return (operand.sums_along_row ? depth_ : kSide) * size_ + kChunkBytes;
   }
 
-  // Where a tile holds the element `side` of the square, at `depth`.
+  // The address in a tile of the element at `depth` along the summed axis and `side` along the
+  // other.
   Int place(const Operand& operand, Int tile, Int side, Int depth) const {
     return tile + (operand.sums_along_row ? side * row_bytes(operand) + depth * size_
                                           : depth * row_bytes(operand) + side * size_);
@@ -148,7 +149,7 @@ class ProductGenerator {
     block_barrier(code_);
   }
 
-  // Four warps take a quarter of the square each, and four more the other half of its depth.
+  // Each warp sums one quarter of the square over one half of a tile's depth.
   void multiply_bf16(Int steps) {
     const Int lane = thread_ % kWarp;
     const Int warp = thread_ / kWarp;
@@ -156,8 +157,8 @@ class ProductGenerator {
     const Int edge = warp / 2 % 2 * 32;
     std::array<std::array<std::array<Variable, 4>, 4>, 2> sums;
     for (auto& row : sums) std::ranges::generate(row, [&] { return zero_sums(code_); });
-    // 16 x 16 elements. The left operand's quarters go down its side first, the right one's along
-    // its depth first.
+    // Loads 16 x 16 elements as four 8 x 8 matrices, in the order that `mma` wants: the summed axis
+    // changes slowest for the left operand, and fastest for the right.
     const auto load = [&](const Operand& operand, Int tile, Int side, Int depth) {
       const bool is_left = &operand == &left_;
       side = side + lane / (is_left ? 8 : 16) % 2 * 8;
@@ -194,7 +195,7 @@ class ProductGenerator {
     };
     std::array<std::array<Variable, 4>, 4> sums;
     std::ranges::generate(sums, [&] { return zero_sums(code_); });
-    // By side, then depth.
+    // Loads 4 x 4 elements, indexed as [side][depth].
     const auto load = [&](const Operand& operand, Int tile, Int depth) {
       std::array<std::array<Lanes, 4>, 4> block;
       for (int i = 0; i < 4; ++i) {
@@ -222,7 +223,8 @@ class ProductGenerator {
     }
   }
 
-  // Threads are dealt the square anew, so that neighbours write neighbouring columns.
+  // Runs the epilogue. The square is divided among the threads afresh, so that neighbouring threads
+  // write neighbouring columns.
   void finish(int halves) {
     const std::int64_t columns = node_.type.shape.back();
     const int width = vector_width(columns);

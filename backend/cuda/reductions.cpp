@@ -1,5 +1,5 @@
-// The values of a row program that are made from many elements. Several threads share the terms of
-// each element, in a way that depends on the program alone, so the order of summation is fixed.
+// Emits the reductions of a row program. Several threads, the "sharers", divide the terms of each
+// element in a way that depends on the program alone, so the order of summation is fixed.
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -75,7 +75,7 @@ class Reducer {
   void operator()(const op::Softmax&) {
     for_results([&](const Item& result) {
       const auto score = [&](const Access& term) { return operand(0, along(result, term)); };
-      // The floor gives a row of masked scores no weight at all.
+      // If every score is masked (-inf), this lower bound makes the weights 0 rather than NaN.
       const Lanes offset = reduce(result, -ir::kLargestFloat, lanes::max, score);
       const auto power = [&](const Access& term) { return lanes::exp(sub(score(term), offset)); };
       const Lanes scale =
@@ -131,7 +131,8 @@ class Reducer {
              [&] { wanted.real = result.real & code_.is_nonzero(operand(1, result.access)); });
       const Lanes top =
           reduce(wanted, -kInfinity, lanes::max, [&](const Access& at) { return operand(0, at); });
-      // The first position is the one furthest from the end. NaN equals nothing, and gives 0.
+      // Finds the first maximum as the one furthest from the end. If nothing equals `top`, as with
+      // NaN, the result is 0.
       const Lanes from_end = reduce(wanted, 0, lanes::max, [&](const Access& at) {
         const Int remaining =
             code_.ramp(code_.integer(terms_.shape[0]) - at.features[0].value(), -1, at.count);
@@ -163,13 +164,13 @@ class Reducer {
     if (terms_.axis >= 0) sharers = std::max({sharers, kNeighbours, std::min(terms / 8, 32L)});
     if (!neighbours_share_)
       sharers = std::min(sharers, group_.size / std::min(power_above(results), kNeighbours));
-    // A softmax combines twice, and within a warp that needs no barrier.
+    // A softmax reduces twice, for the maximum and the sum. Within one warp that needs no barrier.
     if (node_.is<op::Softmax, op::SoftmaxGrad>()) {
       neighbours_share_ = true;
       sharers = std::min<std::int64_t>(sharers, kWarp);
     }
     sharers_ = std::min<std::int64_t>(power_above(std::min(sharers, terms)), group_.size);
-    // Twelve vectors in flight leave a thread registers to compute with.
+    // Unrolls up to twelve vector loads, which leaves a thread enough registers to compute with.
     const auto vectors =
         std::ranges::count_if(loaded_values(e_.graph(), node_.operands),
                               [&](Value x) { return !e_.graph()[x].type.shape.empty(); });
@@ -180,7 +181,7 @@ class Reducer {
     slot_ = neighbours_share_ ? group_.thread / sharers_ : group_.thread % slots_;
   }
 
-  // In thread numbers, between the sharers of one result.
+  // The distance in thread numbers between consecutive sharers of one result.
   std::int64_t sharer_stride() const { return neighbours_share_ ? 1 : slots_; }
   bool spans_warps() const { return sharers_ > 1 && sharer_stride() * sharers_ > kWarp; }
 
@@ -201,7 +202,8 @@ class Reducer {
     return access;
   }
 
-  // Threads that meet to combine their sums must all come, so those with no result come too.
+  // Every thread must reach the shuffles and barriers that combine sums, so `body` runs, masked,
+  // even for those with no result.
   void for_results(const std::function<void(const Item&)>& body) {
     const Domain results(e_, point_, result_rows(e_, node_), node_.type.shape, terms_.result_axis,
                          result_width_);

@@ -1,6 +1,7 @@
-// A sum does not mind the order of its terms, so long as both operands agree on it. Each thread
-// therefore loads eight neighbours of a chunk of 32, straight from where the left operand lies, and
-// uses them as its fragments of two `mma`s; the weights are laid out to match.
+// The terms of a dot product may be taken in any order, so long as both operands use the same one.
+// Each thread therefore loads eight consecutive elements of a chunk of 32 straight from the left
+// operand's buffer, and uses them as its fragments of two `mma`s; the weights are laid out to
+// match.
 #include "backend/cuda/resident_product.h"
 
 #include <algorithm>
@@ -23,7 +24,7 @@ constexpr std::int64_t kWarps = kScanThreads / kWarp;
 constexpr std::int64_t kMostTiles = 4;
 constexpr std::int64_t kChunksInFlight = 4;
 
-// What the epilogue reads from memory at the very element that it makes.
+// The values that the epilogue loads at the same coordinates as the element that it computes.
 std::set<Value> epilogue_operands(const ThreadEmitter& e) {
   std::set<Value> loaded;
   std::vector<Value> pending;
@@ -145,8 +146,8 @@ void ResidentProduct::sum(ThreadEmitter& e, const Domain& points, Int first_row,
       for (std::int64_t i = 0; i < at_once * tiles_; ++i) {
         const Fragment& upper = halves[i / tiles_ * 2];
         const Fragment& lower = halves[i / tiles_ * 2 + 1];
-        // Past the last chunk the left operand is zero, and so must the weights be, lest they be
-        // infinite.
+        // Past the last chunk the left operand is zero. The weights must be zeroed too, since 0
+        // times an infinity is NaN.
         const Int wanted = chunk(i / tiles_);
         const Int exists =
             chunks_ % (warps_deep_ * at_once) == 0 ? code.truth(true) : wanted < chunks_;
@@ -169,7 +170,7 @@ void ResidentProduct::sum(ThreadEmitter& e, const Domain& points, Int first_row,
   });
 }
 
-// The epilogue's own operands are asked for first, and arrive while the sums are made.
+// The epilogue's operands are loaded first, so that computing the sums hides their latency.
 void ResidentProduct::run_pass(ThreadEmitter& e, const Domain& points, Int first_row,
                                Int first_number, Int weights, Int work) const {
   ThreadCode& code = e.threads();

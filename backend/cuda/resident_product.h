@@ -14,7 +14,7 @@ class ResidentProduct {
   // On the team's blocks from `first_block` on.
   ResidentProduct(const ir::Plan& plan, int kernel, std::int64_t first_block, Columns own);
 
-  // The narrowest shares of the period, in whole tiles, that so many blocks cover it with.
+  // Divides `period` columns among `blocks`, in the narrowest shares of whole tiles that cover it.
   static Columns deal(std::int64_t period, std::int64_t blocks);
 
   int kernel() const { return kernel_; }
@@ -28,7 +28,7 @@ class ResidentProduct {
  private:
   std::int64_t sum_row_bytes() const;
   void on_own_blocks(ThreadEmitter& emitter, const std::function<void()>& body) const;
-  // The block's column `number` among all the columns, and whether there is such a one.
+  // Maps this block's column `number` to a column of the product, and says whether that exists.
   std::pair<Int, Int> own_column(ThreadEmitter& emitter, Int number) const;
   void sum(ThreadEmitter& emitter, const Domain& points, Int first_row, Int weights,
            Int work) const;

@@ -26,7 +26,8 @@ int group_size(const ThreadEmitter& e) {
   std::int64_t work = 1;
   for (const LoopNest& nest : e.kernel().nests) work = std::max(work, typical_work(e, nest));
   if (work <= 4) return 1;
-  // With few points the time is that of one of them, so each gets all the threads it can use.
+  // With few points, all run at once and the kernel takes as long as one of them does, so each gets
+  // as many threads as it can use.
   const bool few = e.kernel().region.rows.size() < 2 || !e.kernel().bound.empty();
   return static_cast<int>(std::clamp<std::uint64_t>(
       std::bit_ceil<std::uint64_t>(work / (few ? 4 : 8)), kWarp, few ? 512 : 256));
@@ -150,7 +151,7 @@ void generate_rows(ThreadEmitter& e) {
       code.blocks() * launch.points);
 }
 
-// Points go round the team's blocks before any block gets a second.
+// Points are assigned to the team's blocks round-robin.
 int emit_rows(ThreadEmitter& e, Int exchange, Int scratch) {
   const int size = group_size(e);
   const int groups = e.threads().launch().threads / size;

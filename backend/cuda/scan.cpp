@@ -1,5 +1,5 @@
-// Runs a whole scan in one persistent kernel. Examples never meet within a scan, so each team of
-// blocks takes some through all of their steps, and waits only for its own blocks.
+// Runs a whole scan in one persistent kernel. Examples are independent within a scan, so each team
+// of blocks takes its share of the batch through every step, and waits only for its own blocks.
 #include "backend/cuda/generators.h"
 #include "backend/cuda/instructions.h"
 #include "backend/cuda/scan_schedule.h"
@@ -24,7 +24,8 @@ class ScanGenerator {
     place_ = {
         .lengths = code_.shared(schedule_.lengths_offset), .rank = rank, .team = schedule_.team};
     counter_ = code_.argument({Kind::Barriers}, true) + team * gpu::kBarrierBytes;
-    // The top bit cannot flip before this block has arrived.
+    // Reads the barrier's initial state. This is no race: the counter's top bit cannot flip until
+    // this block has arrived (see `team_barrier`).
     if (schedule_.team > 1) sense_ = code_.variable(poll());
     clock_ = code_.variable(clock());
     load_weights(schedule_.outer);
@@ -102,7 +103,7 @@ class ScanGenerator {
     if (&loop != &schedule_.outer && !loop.phases.back().team_meets) team_barrier();
   }
 
-  // Its kernels share the work space, so the block's threads meet between them.
+  // A phase's kernels reuse one work space in shared memory, so a block barrier separates them.
   void emit_phase(const Phase& phase) {
     const Int work = code_.shared(schedule_.work_offset);
     std::vector<gpu::Launch::Part>& parts = code_.launch().parts;
@@ -148,8 +149,8 @@ class ScanGenerator {
                      {code_.operand(counter_)})[0];
   }
 
-  // The arrivals add up to 2^31, so the last one flips the counter's top bit and leaves the rest as
-  // it was: the counter never needs resetting.
+  // Each block adds to a counter, and the amounts total 2^31. So the last to arrive flips its top
+  // bit, which releases the others, and the lower bits are as they were: it never needs resetting.
   void team_barrier() {
     block_barrier(code_);
     if (schedule_.team == 1) return;
@@ -168,7 +169,8 @@ class ScanGenerator {
 
   Lanes clock() { return code_.ptx("mov.u32 $0, %clock;", "=r")[0]; }
 
-  // Events can time only the whole launch.
+  // For profiling: charges the cycles since the last call to `kernel`. CUDA's events could time
+  // only the whole launch.
   void count_cycles(int kernel) {
     const Int clocks = code_.argument({Kind::Clocks}, false);
     code_.when((equal(clocks, 0) ^ 1) & equal(code_.block() + code_.thread(), 0), [&] {

@@ -25,8 +25,8 @@ class Scheduler {
   }
 
  private:
-  // Each kernel goes in the first phase after all that it reads from. What a step reads from the
-  // one before is behind the barrier that ends the last phase.
+  // Each kernel goes in the earliest phase that follows all the kernels whose results it reads. The
+  // barrier after the last phase covers what a step reads from the step before.
   LoopSchedule loop(const Step& scan) {
     LoopSchedule schedule{&scan};
     std::vector<std::vector<int>> products;
@@ -74,7 +74,8 @@ class Scheduler {
     return nest_shape(plan_.graph, plan_.kernels[product].nests[0])[0];
   }
 
-  // Gives a product the columns of the kernel that follows it, if it can have them.
+  // If it can, divides a product's columns among the blocks as the next phase's elementwise kernel
+  // does, so that each block reads only what it wrote.
   void match_columns(int product, const Phase& next) {
     if (plan_.kernels[product].region.rows != Rows{kBatch}) return;
     for (const int kernel : next.row_kernels) {
@@ -83,7 +84,7 @@ class Scheduler {
     }
   }
 
-  // Whether each block's threads alone touch its part of the value, in both kernels.
+  // Whether each block touches the same part of the value in both kernels, and no other block does.
   bool is_private(Value value, int first, int second) const {
     return columns_.contains(first) && columns_.contains(second) &&
            columns_.at(first) == columns_.at(second) &&
@@ -118,7 +119,8 @@ class Scheduler {
     return kernels;
   }
 
-  // The phases are a ring, since the last is followed by the next step's first. One meeting stays.
+  // Removes the team barriers that no dependence needs, but keeps at least one. The phases form a
+  // ring, since the last is followed by the next step's first.
   void drop_meetings(std::vector<Phase>& phases) const {
     const std::size_t count = phases.size();
     if (std::ranges::any_of(phases, [](const Phase& phase) { return !phase.inner.empty(); }))
@@ -143,7 +145,8 @@ class Scheduler {
                                       : ResidentProduct::deal(size_of(kernel), blocks)};
   }
 
-  // Each further block goes to the product whose blocks have most to do.
+  // Gives each product one block, and then each further block to the product whose blocks hold the
+  // most weights.
   ProductSet deal_blocks(std::span<const int> kernels) {
     std::vector<std::int64_t> blocks(kernels.size(), 1);
     const auto load = [&](const std::int64_t& count) {
@@ -180,8 +183,9 @@ bool multiplies_only_bf16(const Plan& plan, const Step& step) {
 
 }  // namespace
 
-// Smaller teams meet sooner, and there are more of them, so each reads fewer examples. Four teams
-// give a batch of 64 one tile of rows each; there are fewer only if the weights need the room.
+// Takes the smallest team that suits the weights: its barriers are quicker, and with more teams
+// each has fewer examples. Four teams give a batch of 64 one tile of 16 rows each, so there are
+// fewer than four only if the weights would not otherwise fit.
 std::optional<ScanSchedule> schedule_scan(const Plan& plan, const Step& scan, const Gpu& gpu) {
   if (!multiplies_only_bf16(plan, scan)) return {};
   std::set<int> teams{1};

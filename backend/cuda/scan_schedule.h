@@ -9,7 +9,8 @@
 
 namespace heed::backend::cuda {
 
-// Products that run side by side, on different blocks, and so have the same shared memory.
+// Products that run side by side on different blocks, so their weights can all lie at one offset in
+// shared memory.
 struct ProductSet {
   std::vector<ResidentProduct> products;
   std::int64_t offset = 0;
@@ -23,7 +24,7 @@ struct Phase {
   std::vector<ProductSet> sets;
   std::vector<int> row_kernels;
   std::vector<LoopSchedule> inner;
-  // Whether all the team's blocks meet after it, and not only the threads of each.
+  // Whether the barrier after it is for the whole team, rather than for each block alone.
   bool team_meets = true;
 };
 

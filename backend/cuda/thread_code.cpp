@@ -80,7 +80,7 @@ ThreadCode::~ThreadCode() {
     placeholder->replaceAllUsesWith(&parameter);
     placeholder->deleteValue();
   }
-  // What all of a scan's kernels could hoist out of its loop would not fit in the registers.
+  // Hoisting the invariants of all of a scan's kernels out of its loop would exhaust the registers.
   if (launch_.team > 0) forbid_hoisting(*kernel);
   kernel->setDoesNotThrow();
   kernel->setConvergent();
@@ -123,7 +123,7 @@ Int ThreadCode::global_or_shared(Int global, Int offset, Int shared) {
   return select({this, b.CreateIsNull(global.value)}, generic(shared), generic(global + offset));
 }
 
-// LLVM's own analysis gives up after six operations, which an address soon has.
+// LLVM's own analysis looks only six operations deep, and addresses are often deeper.
 std::int64_t ThreadCode::alignment(Int value) {
   if (const auto known = alignments_.find(value.value); known != alignments_.end())
     return known->second;
@@ -253,7 +253,7 @@ void ThreadCode::store(Int address, Lanes value, Tag tag, std::int64_t stride) {
   });
 }
 
-// For faults. An earlier kernel's stands, and many threads may report one at once.
+// Records a fault, unless one is recorded already. Many threads may do so at once.
 void ThreadCode::store_integer(Int address, Int value) {
   if_guard_holds([&] {
     const Int earlier{this, builder().CreateLoad(value.value->getType(), address.value, true)};

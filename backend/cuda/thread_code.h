@@ -24,7 +24,7 @@ class ThreadCode final : public Code {
   Int argument(const ir::gpu::Argument& wanted, bool is_address, std::int64_t multiple_of = 1);
   // An address in the block's shared memory.
   Int shared(std::int64_t offset);
-  // The first address, unless it is null.
+  // `global + offset`, or `shared` if `global` is null.
   Int global_or_shared(Int global, Int offset, Int shared);
   // The largest power of two, up to 16, that is known to divide the value.
   std::int64_t alignment(Int value);
@@ -34,15 +34,17 @@ class ThreadCode final : public Code {
   Int thread();
   Int block();
   Int blocks();
-  // Both numbers are below 2^32, whose division is several times faster.
+  // The quotient and the remainder. Both operands must be below 2^32: 32-bit division is several
+  // times faster.
   std::pair<Int, Int> divide(Int a, IntOrConstant b);
   Int truth(bool holds);
 
   // Loads give zero and stores do nothing where `condition` fails, but there is no branch, so the
   // loads of several guarded bodies can be in flight together.
   void guarded(Int condition, const std::function<void()>& body) override;
-  // `body` has no loop, and reads nothing that it stores. A load cannot pass a store that might
-  // overlap it, so each store in between would cost a trip to memory.
+  // Emits `body` with all its stores moved to the end, so it must have no loop, and read nothing
+  // that it stores. A load cannot pass a store that might overlap it, so otherwise each store would
+  // make the loads after it wait for another trip to memory.
   void storing_last(const std::function<void()>& body);
   void repeat_until(const std::function<Int()>& body);
 

@@ -1,4 +1,5 @@
-// The expression emitter, reading what it knows of the run from a launch's arguments.
+// The expression emitter for a GPU. It takes addresses, lengths and positions from a launch's
+// arguments.
 #pragma once
 
 #include "backend/cuda/thread_code.h"
@@ -14,8 +15,8 @@ struct ScanPlace {
   Point positions;
   Int first_example;
   Int examples;
-  // In shared memory, by length and example modulo kExamples. A barrier between blocks empties the
-  // L1 cache, so anywhere else each would cost a trip to the L2.
+  // The examples' lengths, in shared memory as [length][example % kExamples]. A barrier between
+  // blocks empties the L1 cache, so in global memory each read would cost a trip to the L2.
   Int lengths;
   Int rank;  // Of the block in its team.
   int team = 1;

@@ -1,5 +1,5 @@
-// A reduce-scatter and an all-gather, shard by shard. MPI's own would have to be called in one
-// order on every rank, and would add on one thread.
+// A reduce-scatter and an all-gather, shard by shard, built on sends and receives. MPI's own
+// collectives would need every rank to offer its shards in one order, and would add on one thread.
 #include "toolkit/train/exchange.h"
 
 #include <algorithm>

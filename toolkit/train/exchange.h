@@ -32,7 +32,7 @@ class Exchange {
   // Gives every rank the owner's values of each shard of `block`. `update`, which must not throw,
   // first changes a shard, while those before it travel.
   void publish(const ParameterBlock& block, const std::function<void(const Shard&)>& update = {});
-  // The same for the leader alone.
+  // Gives only the leader the owner's values of each shard.
   void collect(const ParameterBlock& block);
 
  private:

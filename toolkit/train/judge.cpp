@@ -10,14 +10,15 @@
 namespace heed::toolkit {
 namespace {
 
-// A model that has learnt nothing gets a few lines right by luck, or a BLEU of 1. A metric counts
-// from the share that so many lines make, within these bounds in percent.
+// A model that has learnt nothing gets a few lines right by luck, or a BLEU of 1. So a metric
+// counts as 0 if it is below the percentage of the validation set that kLuckyLines make, clamped to
+// kLuckyScores.
 constexpr double kLuckyLines = 5;
 constexpr std::pair kLuckyScores{2.0, 10.0};
 
-// Guessing evenly among a million tokens costs 14 nats, so no cross-entropy that is learning stays
-// above 30. Overfitting can raise a validation's far more, and a loss of the user's own has no
-// scale.
+// Guessing evenly among a million tokens costs 14 nats, so a model that is learning does not keep a
+// cross-entropy above 30. The leeways multiply the limit: overfitting can raise a validation's loss
+// far more, and a loss that the user defines has no known scale.
 constexpr double kDivergedLoss = 30;
 constexpr double kDivergedRise = 10;
 constexpr double kValidationLeeway = 10;

@@ -14,13 +14,15 @@ std::runtime_error divergence(double loss, const Progress& progress);
 
 class Judge {
  public:
-  // `lines` are validated on. The target has so many `classes`; a model that is a loss alone has 0.
+  // `lines` is the size of the validation set. `classes` is the number of values that a target
+  // token can take, or 0 for a model that defines only a loss.
   Judge(std::int64_t lines, std::int64_t classes) : lines_(lines), classes_(classes) {}
 
   bool is_best(const Validation& validation, const Progress& progress) const;
   // Counts a regular validation as a stall, unless its loss or its metric sets a record.
   void count(const Validation& validation, Progress& progress) const;
-  // Such a loss comes of a model that relies on dropout, which validation turns off.
+  // A model that defines only a loss can score exactly 0 in validation if that loss relies on
+  // dropout, which validation turns off. Such a score cannot rank models.
   bool tells_nothing(double loss) const { return classes_ == 0 && loss == 0; }
   // Throws std::runtime_error if the report's loss is far above that of the first step.
   void require_no_divergence(const Status& report, const Progress& progress) const;

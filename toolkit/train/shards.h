@@ -27,8 +27,8 @@ struct Shard {
 
 using Shards = std::vector<Shard>;
 
-// Ranks own shards in turn, so that any large gradient is spread over all their links. One rank has
-// one shard.
+// Shards are assigned to ranks round-robin, so that any large gradient is spread over all their
+// links. A job with a single rank has a single shard.
 Shards cut(const ParameterBlock& like, int ranks);
 
 // Tells of each shard as soon as a running program has finished all the gradients in it.

@@ -1,4 +1,5 @@
-// Meetings and transfers over a transport, and the thread that moves them during the backward pass.
+// Collectives and bulk transfers over a transport, and the courier: the thread that keeps transfers
+// moving during the backward pass.
 #include "toolkit/train/cluster/cluster.h"
 
 #include <fmt/core.h>
@@ -20,11 +21,12 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int kMeetingTag = 0;
 
-// The courier takes its time from the arithmetic, so it sleeps between bursts, though for less than
-// a fast network takes to fill a socket's buffer.
+// The courier competes with the kernels for a core, so it sleeps between bursts, though for less
+// time than a fast network takes to fill a socket's buffer.
 constexpr auto kNap = 250us;
 constexpr int kBurst = 4;
-// A wait within a step is short, and spins. One for the leader's files should cost no core.
+// How long `wait` spins before it sleeps. Waits within a step are shorter than this; a wait while
+// the leader reads or writes files should not occupy a core.
 constexpr auto kSpin = 100ms;
 
 }  // namespace
@@ -52,8 +54,8 @@ Cluster::~Cluster() {
   courier_.join();
 }
 
-// Every collective has this one form: a code, which is 0 unless the rank has failed, and some
-// bytes.
+// Every collective is built on this exchange, in which each rank sends all the others a code, which
+// is 0 unless it has failed, and some bytes.
 std::vector<Exit> Cluster::swap(const Exit& mine) noexcept {
   std::vector<std::array<std::int64_t, 2>> headers(size_, {mine.code, std::ssize(mine.message)});
   for (const int other : others_) {
@@ -80,7 +82,7 @@ std::vector<std::string> Cluster::gather(const std::string& mine) {
   return all;
 }
 
-// An empty message is not sent, so the usual answer takes one round.
+// "No" is an empty message, which is not sent, so the usual case needs only the round of headers.
 bool Cluster::any(bool mine) {
   return std::ranges::count(gather(std::string(mine ? "yes" : "")), "yes") > 0;
 }

@@ -24,7 +24,7 @@ struct Exit {
   std::string message;
 };
 
-// Unwinds a rank that is well, once another has failed. `Cluster::conclude` tells why.
+// Thrown on the healthy ranks once another has failed. `Cluster::conclude` gives the reason.
 class OtherRankFailed : public std::exception {
  public:
   const char* what() const noexcept override { return "another rank failed"; }
@@ -75,8 +75,9 @@ class Cluster {
   // The last collective. Returns the exit of the first rank that failed, or else success.
   Exit conclude(Exit mine);
 
-  // Bulk transfers, with tags from 1. They are no collectives, so they must follow one, and nothing
-  // may keep a rank from its part in them, or from the `wait` that completes them.
+  // Bulk transfers, with tags from 1. Unlike collectives they cannot detect a failed rank. So they
+  // must follow a collective, and every rank must then do its part and call `wait`, even if it
+  // fails.
   void send(int to, int tag, std::span<const std::byte> bytes);
   void receive(int from, int tag, std::span<std::byte> bytes);
   // Keeps them moving, on a thread of its own, while the caller computes.

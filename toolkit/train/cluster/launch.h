@@ -16,9 +16,10 @@ void require_alone();
 // be reached, since each would then train alone.
 std::unique_ptr<Cluster> join_job();
 
-// A collective. How many threads this rank should use: `asked`, unless that is every core that it
-// may run on, as by default, and other ranks run there too. The leader notes what each machine
-// uses, and a binding that wastes one.
+// A collective. Returns how many threads this rank should use: `asked`, or if that is the default
+// of every available core, an equal share with the ranks on the same cores. The leader reports each
+// machine's ranks, threads and cores through `note`, and warns if mpirun's binding leaves cores
+// idle.
 int share_cores(Cluster& cluster, int asked, const std::function<void(const std::string&)>& note);
 
 }  // namespace heed::toolkit

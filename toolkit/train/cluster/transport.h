@@ -14,8 +14,8 @@ class Transport {
   virtual int rank() const = 0;
   virtual int size() const = 0;
 
-  // These start a transfer, which keeps the bytes until `advance` returns true. Messages from one
-  // rank to another with one tag are matched in order, and both sides must give the same size.
+  // These start a transfer, whose bytes must stay valid until `advance` returns true. Messages from
+  // one rank to another with one tag are matched in order, and both sides must give the same size.
   virtual void send(int to, int tag, std::span<const std::byte> bytes) = 0;
   virtual void receive(int from, int tag, std::span<std::byte> bytes) = 0;
   // Transfers move only in this call, which does not block. Returns whether all are complete.
