@@ -63,18 +63,47 @@ void generate_kernel(llvm::Module& module, const Target& target, const ir::Plan&
   }
 }
 
-// The elements that the plan's products multiply.
+// Whether the schedule's sizes cover the kernel's matrix, in pieces that the target's tile can
+// take.
+bool fits(const ir::Graph& graph, const ir::Kernel& kernel, const Target& target) {
+  using Kind = ir::Schedule::Kind;
+  const ir::Schedule& schedule = kernel.schedule;
+  const ir::Grid& grid = schedule.grid;
+  const ir::Node& node = graph[kernel.first()];
+  const ir::Shape& shape = node.type.shape;
+  if (schedule.kind == Kind::Pack) {
+    const bool covers = grid.rows.empty()
+                            ? grid.columns == ir::ceil_div(shape[0], schedule.height)
+                            : grid.block == schedule.height && grid.unit == grid.block;
+    return covers && schedule.panel == target.tile(node.type.element).panel &&
+           (node.as<ir::op::Pack>()->axis == 0 ? schedule.height % per_word(node.type.element) == 0
+                                               : schedule.height == target.lanes);
+  }
+  if (!schedule.multiplies()) return true;
+  const ir::ProductTile& tile = target.tile(graph[node.operands[1]].type.element);
+  const bool outer = schedule.kind == Kind::OuterProduct;
+  const std::int64_t rows = outer ? schedule.height : grid.block;
+  const std::int64_t tasks = outer ? ir::ceil_div(shape[0], schedule.height) : 1;
+  return schedule.panel == tile.panel && rows > 0 && rows <= tile.block_rows &&
+         schedule.groups >= ir::ceil_div(shape.back(), tile.block_columns) &&
+         (schedule.kind == Kind::ProductRows
+              ? grid.columns == 1
+              : grid.columns % tasks == 0 && grid.columns / tasks == schedule.groups);
+}
+
+// The elements that the plan's products multiply. Throws UserError if it is for another target.
 std::set<ir::Element> multiplied(const ir::Plan& plan, const Target& target) {
   std::set<ir::Element> elements;
   for (const ir::Kernel& kernel : plan.kernels) {
-    if (!kernel.schedule.multiplies()) continue;
-    const ir::Node& packed = plan.graph[plan.graph[kernel.first()].operands[1]];
-    if (!packed.stored)
-      throw UserError("this program was optimised for a GPU, whose code is --emit ptx");
-    if (kernel.schedule.panel != target.tile(packed.type.element).panel)
-      throw UserError(
-          "this plan's schedules are for another processor; add --pass plan to choose them again");
-    elements.insert(packed.type.element);
+    if (kernel.schedule.multiplies()) {
+      const ir::Node& packed = plan.graph[plan.graph[kernel.first()].operands[1]];
+      if (!packed.stored)
+        throw UserError("this program was optimised for a GPU, whose code is --emit ptx");
+      elements.insert(packed.type.element);
+    }
+    if (fits(plan.graph, kernel, target)) continue;
+    throw UserError("the schedule of @" + kernel.name +
+                    " does not suit this processor; add --pass plan to choose it again");
   }
   return elements;
 }

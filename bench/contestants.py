@@ -58,11 +58,14 @@ def limited(command: list[str], seconds: float | None) -> list[str]:
     return [*limit, *command] if seconds else command
 
 
-def run(command: list[str], environment: dict[str, str] | None = None) -> tuple[list[str], float]:
+def run(
+    command: list[str], environment: dict[str, str] | None = None, stdin: str = ""
+) -> tuple[list[str], float]:
     """Returns the lines of output, and the process's peak memory in MB, if GNU time is there."""
     # A child's peak starts at its parent's, so the parent must be something small.
     done = subprocess.run(
         [TIME, "-f", "%M", *command] if TIME.exists() else command,
+        input=stdin,
         capture_output=True,
         text=True,
         env=os.environ | (environment or {}),

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import growth
 import interfaces
 from contestants import (
     DATA,
@@ -323,6 +324,7 @@ def main() -> None:
         "decode": lambda: decoding([*RECURRENT, "transformer"]),
         "int8": lambda: decoding(["transformer"], int8=True),
         "machine": machine,
+        "growth": growth.report,
         "lengths": lengths,
         "wide": wide,
         "python": lambda: interfaces.python(trained("bahdanau_gru")),

@@ -22,7 +22,8 @@ std::string wrapped(const std::string& prose) {
   constexpr std::size_t kWidth = 100;
   std::string out;
   std::size_t column = kIndent;
-  for (const std::string_view word : text::words(prose)) {
+  const std::string shown = show::printable(prose);
+  for (const std::string_view word : text::words(shown)) {
     if (column > kIndent && column + word.size() > kWidth) {
       out.back() = '\n';
       out.append(column = kIndent, ' ');
@@ -110,7 +111,8 @@ int explain(const Arguments& arguments) {
     driver::Engine engine(arguments.machine);
     toolkit::measure(plan, model.interface(), engine, costs);
   }
-  result(out + "\n" + summary(costs, model.interface(), plan.graph) + "\n");
+  if (!out.empty()) styled(out);
+  result("\n" + summary(costs, model.interface(), plan.graph) + "\n");
 
   const auto share = [](double part, double whole) {
     return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "-";

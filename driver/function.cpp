@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include "driver/parameters.h"
 #include "ir/builder.h"
 #include "passes/cost_model.h"
 #include "passes/pipeline.h"
@@ -100,12 +101,7 @@ ir::Graph Function::graph_for(Request request) const {
         graph[output.value].type.element == ir::Element::F32)
       output.value = builder.map(ir::Function::Detach, {output.value});
   }
-  for (ir::Node& node : graph.nodes) {
-    if (auto* parameter = std::get_if<ir::op::Parameter>(&node.op))
-      parameter->frozen = !request.differentiated.contains(parameter->name);
-    if (auto* input = std::get_if<ir::op::Input>(&node.op))
-      input->frozen = !request.differentiated.contains(input->name);
-  }
+  differentiate_only(graph, request.differentiated);
   return graph;
 }
 
@@ -132,9 +128,8 @@ void Function::lend(const runtime::Tensors& parameters, bool changed) {
   lent_->replace(borrowed);
 }
 
-runtime::Tensors Function::bind_outputs(Tape& tape, bool backward,
-                                        const Allocator& allocator) const {
-  runtime::Executable& executable = **tape.arena;
+runtime::Tensors Function::bind_outputs(runtime::Executable& executable, const Arguments& arguments,
+                                        bool backward, const Allocator& allocator) const {
   const ir::Graph& graph = executable.graph();
   runtime::Tensors outputs;
   for (const ir::Output& output : graph.outputs) {
@@ -142,9 +137,9 @@ runtime::Tensors Function::bind_outputs(Tape& tape, bool backward,
     if (executable.is_backward(port) != backward) continue;
     const ir::Type& type = graph[output.value].type;
     const runtime::Tensor tensor =
-        make_output(graph, output, tape.arguments, model_.interface(), allocator);
+        make_output(graph, output, arguments, model_.interface(), allocator);
     executable.bind(port, tensor.view(type.shape.size()));
-    outputs[output.port.text()] = as_given(tensor, type, tape.arguments);
+    outputs[output.port.text()] = as_given(tensor, type, arguments);
   }
   return outputs;
 }
@@ -152,13 +147,14 @@ runtime::Tensors Function::bind_outputs(Tape& tape, bool backward,
 void Function::forward(Tape& tape, const Allocator& allocator) {
   if (!tape.weights) lend(tape.lent, true);
   const std::shared_ptr<runtime::WeightStore>& weights = tape.weights ? tape.weights : lent_;
-  tape.arena = std::make_unique<runtime::Pool<runtime::Executable>::Loan>(
+  auto arena = std::make_unique<runtime::Pool<runtime::Executable>::Loan>(
       tape.variant->arenas, tape.variant->program, engine_.pool(), weights);
-  runtime::Executable& executable = **tape.arena;
+  runtime::Executable& executable = **arena;
   executable.use(weights);
   executable.load(tape.arguments);
-  tape.outputs = bind_outputs(tape, false, allocator);
+  tape.outputs = bind_outputs(executable, tape.arguments, false, allocator);
   engine_.pool().assemble([&] { executable.run(tape.arguments.key); });
+  tape.arena = std::move(arena);
 }
 
 Result Function::call(const Request& request, const Call& call) {
@@ -220,7 +216,7 @@ runtime::Tensors Function::backward(Tape& tape, const runtime::Tensors& gradient
   }
   // Another call may have lent other parameters since.
   if (!tape.weights) lend(tape.lent, false);
-  runtime::Tensors made = bind_outputs(tape, true, allocator);
+  runtime::Tensors made = bind_outputs(executable, tape.arguments, true, allocator);
   const auto arena = std::move(tape.arena);
   engine_.pool().assemble([&] { executable.backward(given); });
   for (auto& [name, output] : std::exchange(tape.outputs, {})) {

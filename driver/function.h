@@ -82,7 +82,8 @@ class Function {
   std::shared_ptr<Variant> variant_for(const Request& request, const runtime::BatchShape& batch);
   void lend(const runtime::Tensors& parameters, bool changed);
   void forward(Tape& tape, const Allocator& allocator);
-  runtime::Tensors bind_outputs(Tape& tape, bool backward, const Allocator& allocator) const;
+  runtime::Tensors bind_outputs(runtime::Executable& executable, const Arguments& arguments,
+                                bool backward, const Allocator& allocator) const;
 
   frontend::Model model_;
   Engine& engine_;

@@ -26,6 +26,15 @@ std::int64_t parameter_count(const Parameters& parameters) {
   return count;
 }
 
+void differentiate_only(ir::Graph& graph, const std::set<std::string>& names) {
+  for (ir::Node& node : graph.nodes) {
+    if (auto* parameter = std::get_if<ir::op::Parameter>(&node.op))
+      parameter->frozen = !names.contains(parameter->name);
+    if (auto* input = std::get_if<ir::op::Input>(&node.op))
+      input->frozen = !names.contains(input->name);
+  }
+}
+
 void initialise(const frontend::Parameter& parameter, std::uint64_t seed, std::span<float> values) {
   runtime::Random random(parameter.name, {seed});
   for (float& value : values) value = static_cast<float>(draw(parameter.initialiser, random));

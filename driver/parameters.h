@@ -1,6 +1,7 @@
 // A model's parameters, as its spec declares them: their initial values, and their size.
 #pragma once
 
+#include <set>
 #include <vector>
 #include "frontend/frontend.h"
 #include "runtime/tensor.h"
@@ -12,6 +13,9 @@ using Parameters = std::vector<frontend::Parameter>;
 // Those that are not frozen.
 Parameters trained(Parameters parameters);
 std::int64_t parameter_count(const Parameters& parameters);
+
+// Freezes all of the graph's parameters and inputs but these.
+void differentiate_only(ir::Graph& graph, const std::set<std::string>& names);
 
 // Each parameter's values depend on the seed and its own name alone.
 void initialise(const frontend::Parameter& parameter, std::uint64_t seed, std::span<float> values);

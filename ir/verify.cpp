@@ -50,7 +50,9 @@ void verify_node(const Graph& graph, const std::vector<Region>& scans, Value val
   }
   require(node.type.rows.empty() || node.type.rows.has(kBatch) == graph.batched,
           "a graph is batched throughout or not at all");
-  require(infer_type(graph, node.op, node.operands, node.type) == node.type, "its type is wrong");
+  const Type type = infer_type(graph, node.op, node.operands, node.type);
+  if (type != node.type)
+    throw InternalError("its type is wrong: it should be " + print(graph, type));
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ void verify_accesses(const Plan& plan, const Kernel& kernel) {
 
 void verify_schedule(const Plan& plan, const Kernel& kernel) {
   using enum Schedule::Kind;
-  constexpr std::int64_t kMost = 1024;  // Sizes beyond this could overflow a buffer's.
+  constexpr std::int64_t kMost = 1024;  // A larger panel or block could overflow a buffer's size.
   const Schedule& schedule = kernel.schedule;
   const Node& first = plan.graph[kernel.first()];
   const bool has_rows = !kernel.region.rows.empty();
@@ -66,7 +66,10 @@ void verify_schedule(const Plan& plan, const Kernel& kernel) {
               (schedule.kind != Scatter || first.is<op::Scatter>()) &&
               (!schedule.multiplies() || (schedule.kind != OuterProduct) == has_rows) &&
               (schedule.kind != Features || !has_rows) && schedule.grid.rows == listed &&
-              schedule.panel <= kMost,
+              schedule.panel <= kMost && (schedule.kind != Product || kernel.nests.size() == 1) &&
+              (schedule.multiplies() || !schedule.library) &&
+              (schedule.grid.block == 0 || schedule.grid.block % schedule.grid.unit == 0 ||
+               schedule.kind == Rows),
           "a kernel's schedule does not suit what it computes");
   for (const Value value : kernel.writes) {
     const std::int64_t points = plan.buffers.at(value).points;
@@ -161,6 +164,7 @@ void verify_against_graph(const Plan& plan) {
   for (const Kernel& kernel : plan.kernels) {
     require(starts.insert(kernel.region.begin).second && names.insert(kernel.name).second,
             "a kernel appears twice");
+    require(!kernel.name.starts_with("llvm."), "LLVM keeps that name for itself");
     verify_nests(plan.graph, kernel);
     verify_accesses(plan, kernel);
     verify_schedule(plan, kernel);
@@ -175,5 +179,16 @@ void verify_against_graph(const Plan& plan) {
 }
 
 void verify(const Plan& plan) { Rehearsal(plan).run(); }
+
+void require_for_gpu(const Plan& plan) {
+  const auto is_for_processor = [](const Node& node) {
+    return node.stored && (node.is<op::Pack, op::Distinct>() || byte_size(node.type.element) == 1);
+  };
+  // Only a processor's schedules cut their points into blocks.
+  const auto has_blocks = [](const Kernel& kernel) { return kernel.schedule.grid.block != 0; };
+  if (std::ranges::any_of(plan.graph.nodes, is_for_processor) ||
+      std::ranges::any_of(plan.kernels, has_blocks))
+    throw UserError("this program was optimised for a processor; optimise it with --device cuda");
+}
 
 }  // namespace heed::ir

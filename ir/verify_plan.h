@@ -13,4 +13,7 @@ void verify_against_graph(const Plan& plan);
 // overwritten by another in the same place.
 void verify(const Plan& plan);
 
+// Throws UserError if the plan holds what only a processor can run.
+void require_for_gpu(const Plan& plan);
+
 }  // namespace heed::ir

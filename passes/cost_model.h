@@ -1,11 +1,11 @@
 // The choices among ways to compute the same values, each made from what it costs on the target.
-// Fusion and scheduling ask here, and nothing else holds such a threshold.
+// Fusion and scheduling both ask here. The sizes within one schedule are in schedule.cpp.
 #pragma once
 
 #include <cstdint>
 
 #include "ir/graph.h"
-#include "ir/target.h"
+#include "passes/options.h"
 
 namespace heed::passes::cost {
 
@@ -43,13 +43,16 @@ inline std::int64_t rows_for_a_thread(const ir::TargetInfo& target, const ir::Ty
   return cached ? tile.rows_from_cache : tile.rows_from_memory;
 }
 
-// Whether a GPU's vendor library should take a product in training. Its speed repays the loss of
-// the fused epilogue only if the weight is large.
-inline bool suits_library(const ir::Graph& graph, const ir::Node& product) {
+// Whether a GPU's vendor library should take a product. Its speed repays the loss of the fused
+// epilogue only if the weight is large. Its order of summation changes with the batch, which only
+// training can accept.
+inline bool uses_library(const CompileOptions& options, const ir::Graph& graph,
+                         const ir::Node& product, bool in_loop) {
   constexpr std::int64_t kLeastWeights = 1 << 19;
   const ir::Type& matrix =
       product.type.rows.empty() ? product.type : graph[product.operands[1]].type;
-  return ir::element_count(matrix.shape) >= kLeastWeights;
+  return options.target.gpu && options.gradients && !in_loop &&
+         ir::element_count(matrix.shape) >= kLeastWeights;
 }
 
 }  // namespace heed::passes::cost

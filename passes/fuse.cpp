@@ -179,8 +179,7 @@ class Fuser {
     if (node.is<op::Pack, op::Distinct>() || graph_.is_product(node) ||
         first.is<op::Pack, op::Distinct>())
       return false;
-    if (options_.target.gpu && options_.gradients && scans_.empty() && graph_.is_product(first) &&
-        cost::suits_library(graph_, first))
+    if (graph_.is_product(first) && cost::uses_library(options_, graph_, first, !scans_.empty()))
       return false;
     bool follows = false;
     bool in_place = true;

@@ -151,9 +151,11 @@ class StepBuilder {
 
 Plan make_plan(Graph fused, const CompileOptions& options) {
   Plan plan{.graph = std::move(fused)};
+  if (options.target.gpu) require_for_gpu(plan);
   plan.run = StepBuilder(plan).steps_until(plan.graph.size(), {});
   plan_memory(plan, options.in_place);
   schedule(plan, options);
+  verify_against_graph(plan);
   place_buffers(plan);
   verify(plan);
   share_code(plan);

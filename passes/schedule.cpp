@@ -35,11 +35,9 @@ class Scheduler {
     if (!graph_.is_product(first_))
       return {first_.is<op::Scatter>() && first_.type.rows.empty() ? Kind::Scatter : Kind::Rows,
               {rows_}};
-    // A library's order of summation changes with the batch, which only training can accept.
     return {.kind = rows_.empty() ? Kind::OuterProduct : Kind::Product,
             .grid = {rows_.empty() ? first_.as<op::Dot>()->over : rows_},
-            .library =
-                options_.gradients && kernel_.bound.empty() && cost::suits_library(graph_, first_)};
+            .library = cost::uses_library(options_, graph_, first_, !kernel_.bound.empty())};
   }
 
   // In elements, for one point of the kernel's rows.

@@ -107,15 +107,10 @@ class HostRunner final : public Runner {
   }
 
   void bring_up_to_date(const Preparation& group) {
-    std::uint64_t changed = 1;
-    for (const Value value : group.parameters) {
-      weights_->stored(name_of(value), graph_[value].type.shape);
-      changed = std::max(changed, weights_->changed_at(name_of(value)));
-    }
     std::vector<Value> fresh;
     for (const Value value : group.kept) {
       addresses_[value] = address_of(forms_.at(value)->memory.get());
-      if (forms_.at(value)->version >= changed) fresh.push_back(value);
+      if (weights_->is_fresh(*forms_.at(value))) fresh.push_back(value);
     }
     if (fresh.size() == group.kept.size()) return;
 

@@ -54,8 +54,8 @@ void MappedFile::require_unchanged() const {
   struct stat status{};
   if (descriptor_ < 0 || fstat(descriptor_, &status) != 0) return;
   if (status.st_size == bytes_.size() && modified(status) == modified_) return;
-  throw UserError(
-      fmt::format("{} was overwritten while its weights were in use; load the model again", path_));
+  throw UserError(fmt::format(
+      "{} was overwritten or touched while its weights were in use; load the model again", path_));
 }
 
 }  // namespace heed::runtime

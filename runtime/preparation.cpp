@@ -69,7 +69,12 @@ std::map<Value, WeightStore::Form*> find_forms(const Plan& plan, WeightStore& st
     key += node.is<op::Parameter>()
                ? "=" + node.as<op::Parameter>()->name
                : fmt::format("/{}/{}", node.is<op::Pack>() ? panel : 0, fingerprint(node));
-    return &store.form(key);
+    WeightStore::Form& form = store.form(key);
+    if (node.is<op::Parameter>()) form.parameters = {node.port()->name};
+    for (const Value operand : node.operands)
+      form.parameters.insert(known.at(operand)->parameters.begin(),
+                             known.at(operand)->parameters.end());
+    return &form;
   };
 
   std::map<Value, WeightStore::Form*> forms;

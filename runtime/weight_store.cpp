@@ -1,6 +1,7 @@
 #include "runtime/weight_store.h"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 namespace heed::runtime {
 
@@ -11,6 +12,12 @@ void WeightStore::replace(const Tensors& parameters) {
     changed_at_[name] = version_;
     plain_.erase(name);
   }
+}
+
+bool WeightStore::is_fresh(const Form& form) const {
+  return form.version > 0 && std::ranges::all_of(form.parameters, [&](const std::string& name) {
+           return changed_at_.at(name) <= form.version;
+         });
 }
 
 const Tensor& WeightStore::stored(const std::string& name, const ir::Shape& shape) const {

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include "runtime/tensor.h"
 
@@ -31,13 +32,15 @@ class WeightStore {
   struct Form {
     std::shared_ptr<std::byte> memory;  // Null until a program computes it.
     std::uint64_t version = 0;          // That of the store when it did.
+    std::set<std::string> parameters;   // That it is computed from.
   };
   // The key says how the form is computed, and from what. Its address never changes, so it can
   // stand for the form in another's key.
   Form& form(const std::string& key) { return forms_[key]; }
 
-  // The store's version when the parameter last changed.
-  std::uint64_t changed_at(const std::string& name) const { return changed_at_.at(name); }
+  // Whether it has been computed since its parameters last changed.
+  bool is_fresh(const Form& form) const;
+
   // Throws InternalError unless there is such a parameter, of that shape.
   const Tensor& stored(const std::string& name, const ir::Shape& shape) const;
   // The same in dense F32, for kernels that read it in every run.
@@ -46,7 +49,7 @@ class WeightStore {
  private:
   Tensors parameters_;
   Tensors plain_;
-  std::map<std::string, std::uint64_t> changed_at_;
+  std::map<std::string, std::uint64_t> changed_at_;  // The version, for each parameter.
   std::map<std::string, Form> forms_;
   std::uint64_t version_ = 0;
   std::mutex mutex_;

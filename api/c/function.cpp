@@ -1,4 +1,4 @@
-// The C API's view of runtime::Function: a spec that runs on the caller's arrays.
+// The C API's view of driver::Function: a spec that runs on the caller's arrays.
 #include "driver/function.h"
 
 #include <algorithm>
@@ -114,7 +114,6 @@ runtime::Tensors distribute(std::span<const heed_tensor> tensors, driver::Call& 
     const ir::Port port = ir::Port::output(name);
     if (call.weights->parameters().contains(name)) {
       call.parameters[name] = std::move(tensor);
-
     } else if (port.is_gradient) {
       gradients[port.name] = std::move(tensor);
     } else {

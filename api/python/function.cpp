@@ -151,6 +151,8 @@ nb::tuple predict(toolkit::Generator& self, const Callable& callable, const nb::
   flags::beam_flags(table, options);
   flags::sampling_flags(table, options);
   table.apply(to_settings(given));
+  if (options.replace_unknown)
+    throw UserError("`replace_unknown` copies words, and so needs a loaded run's text");
   const toolkit::Prompts prompts =
       toolkit::prompts_of(to_tensors(inputs), callable.function.model().interface());
   nb::list each;

@@ -15,6 +15,7 @@
 #include "ir/error.h"
 #include "ir/placement.h"
 #include "ir/text.h"
+#include "ir/verify_plan.h"
 
 namespace heed::backend::cuda {
 namespace {
@@ -109,7 +110,7 @@ class ProgramBuilder {
     const Kernel& kernel = plan_.kernels[number];
     gpu::Launch& launch = program_.kernels[number];
     launch = {.entry = entry_name(kernel.name, number), .parts = {{number}}};
-    if (kernel.schedule.library && suits_library(kernel)) add_library_product(number);
+    if (kernel.schedule.library && has_plain_matrices(kernel)) add_library_product(number);
     if (const auto [like, fresh] = owners_.try_emplace(kernel.code, number); !fresh) {
       borrowers_.emplace(number, like->second);
       return;
@@ -138,7 +139,7 @@ class ProgramBuilder {
   }
 
   // A library wants plain matrices, whose rows are aligned.
-  bool suits_library(const Kernel& kernel) const {
+  bool has_plain_matrices(const Kernel& kernel) const {
     const Value result = kernel.first();
     const Node& pack = graph_[graph_[result].operands[1]];
     const auto is_plain = [&](Value value) {
@@ -216,14 +217,7 @@ Gpu typical_gpu(const std::string& architecture) {
 }
 
 gpu::Program generate(Plan& plan, const Gpu& gpu, const Options& options) {
-  const auto is_for_processor = [](const Node& node) {
-    return node.stored && (node.is<op::Pack, op::Distinct>() || byte_size(node.type.element) == 1);
-  };
-  // Only a processor's schedules cut their points into blocks.
-  const auto has_blocks = [](const Kernel& kernel) { return kernel.schedule.grid.block != 0; };
-  if (std::ranges::any_of(plan.graph.nodes, is_for_processor) ||
-      std::ranges::any_of(plan.kernels, has_blocks))
-    throw UserError("this program was optimised for a processor; optimise it with --device cuda");
+  require_for_gpu(plan);
   place_buffers(plan, Pace::Apart);
   return ProgramBuilder(plan, gpu, options).run();
 }

@@ -82,7 +82,8 @@ class GpuRunner final : public Runner {
     if (stored.device != nullptr && weights_->plain(name, shape).device != nullptr)
       return stored.view(shape.size());
     WeightStore::Form& copy = weights_->form(fmt::format("{} copy of {}", place, name));
-    if (copy.version < weights_->changed_at(name)) {
+    copy.parameters = {name};
+    if (!weights_->is_fresh(copy)) {
       const Tensor floats =
           stored.file != nullptr ? clone(stored, DType::F32) : dense(stored, DType::F32);
       allocate(copy, floats.bytes(), "a copy of the weights");
@@ -103,7 +104,7 @@ class GpuRunner final : public Runner {
     bool stale = false;
     for (const auto& [value, form] : forms_) {
       allocate(*form, plan_.buffers.at(value).row_bytes, "a rounded copy of the weights");
-      stale |= form->version < weights_->version();
+      stale |= !weights_->is_fresh(*form);
     }
     if (!stale) return;
     execute(Section::Prepare);

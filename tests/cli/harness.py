@@ -1,8 +1,10 @@
 """Runs the heed binary in a scratch folder, and makes and reads the files that it uses."""
 
+import contextlib
 import json
 import math
 import os
+import pty
 import random
 import struct
 import subprocess
@@ -160,6 +162,19 @@ class Case(unittest.TestCase):
         )
         self.addCleanup(process.kill)
         return process
+
+    def on_terminal(self, stream, *arguments):
+        """What the command writes to a terminal that is its "stdout" or "stderr"."""
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        process = self.start(*arguments, **{stream: theirs})
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # Reading fails once the command has gone.
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+        self.assertEqual(process.wait(), 0)
+        return shown
 
     def wait_until(self, condition, process):
         deadline = time.monotonic() + PATIENCE

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 from harness import MODELS, ROOT, TINY, Case
@@ -44,9 +45,19 @@ class Listings(Case):
             ("for t reverse", "for t", "not the scans around it"),
             ("reads %src, ", "reads ", "does not read"),
             ("nest %attention.score\n", "\n", "each of its stored values"),
+            ("by_example block 1\n", "by_example block 1 library\n", "schedule does not suit"),
+            ("schedule product ", "schedule features ", "schedule does not suit"),
             ("weight : f32<s,t,b> arena", "weight : f32<s,b> arena", "drops steps"),
         ]:
             self.refuses(message, "opt -", stdin=plan.replace(old, new))
+
+    def test_a_schedule_must_fit_the_processor(self):
+        plan = self.heed("ir tiny.heed --cpu x86-64-v3 --emit loops").stdout
+        self.refuses("add --pass plan", "opt - --cpu x86-64-v4 --emit asm", stdin=plan)
+        self.heed("opt - --cpu x86-64-v4 --pass plan --emit asm", stdin=plan)
+        for old, new in [("block 192", "block 1920"), ("tasks 1000 ", "tasks 999 ")]:
+            edited = plan.replace(old, new)
+            self.refuses("add --pass plan", "opt - --cpu x86-64-v3 --emit asm", stdin=edited)
 
     def test_diffs_show_changes_and_not_renumbering(self):
         diff = self.heed("ir", GRU, "--diff --after split").stdout
@@ -73,6 +84,14 @@ class Listings(Case):
         dot = self.heed("ir tiny.heed --emit dot").stdout.encode()
         drawn = subprocess.run(["dot", "-Tsvg"], input=dot, capture_output=True, check=True)
         self.assertIn("attention <t,b>", list(ElementTree.fromstring(drawn.stdout).itertext()))
+
+    def test_a_terminal_gets_colours_and_none_of_the_specs_own_escapes(self):
+        self.write("odd.heed", TINY.replace("(previous)", "(previous)  # \x1b[2J"))
+        for command in ["ir odd.heed --source", "explain odd.heed --no-run"]:
+            with mock.patch.dict(os.environ, {"TERM": "xterm", "NO_COLOR": ""}):
+                shown = self.on_terminal("stdout", command)
+            self.assertRegex(shown, rb"\x1b\[[0-9;]+m")
+            self.assertNotRegex(shown, rb"\x1b\[2J|\\u001b\[[0-9;]+m")
 
     def test_gdb_and_perf_can_name_kernels(self):
         command = self.command(["explain tiny.heed --batch 2 --threads 1"])

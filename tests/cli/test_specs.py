@@ -102,6 +102,17 @@ class Run(Case):
         self.assertEqual(got["result"], ([2], [34, 4]))
         self.assertEqual(got["grad.x"][1][4:], [4, 4, 0, 0])
 
+    def test_a_length_under_a_wrong_name_is_refused_and_other_tensors_are_left_out(self):
+        inputs = {"x": ([2, 2, 2], [1, 2, 3, 4, 1, 1, 9, 9]), "w": ([2, 2], [1, -2, 1, 1])}
+        lengths = ([2], [2, 1])
+        self.write("in", tensor_bytes(inputs | {"x.lengths": lengths}))
+        self.refuses("`x.lengths`", "run f.heed --fn pool --input in")
+        self.write("in", tensor_bytes(inputs))
+        self.write("n.npy", npy_bytes(*lengths))
+        self.refuses("`sizes`", "run f.heed --fn pool --input in sizes=n.npy")
+        self.write("in", tensor_bytes(inputs | {"notes": ([1], [0])}))
+        self.assertEqual(self.result("--input in x.length=n.npy")["result"], ([2], [34, 4]))
+
     def test_reads_out_a_watched_value(self):
         ids = self.write("in", tensor_bytes({"src": ([3], [4, 5, 1]), "tgt": ([2], [4, 3])}))
         self.heed("run tiny.heed", SMALL, "--watch attention.weight --out y --input", ids)

@@ -1,9 +1,6 @@
 """What training does with each option."""
 
-import contextlib
 import math
-import os
-import pty
 import subprocess
 import sys
 
@@ -30,15 +27,7 @@ class Learning(Case):
         self.assertGreater(last["first_step_s"], 0)
 
     def test_draws_a_bar_on_a_terminal_only(self):
-        ours, theirs = pty.openpty()
-        self.addCleanup(os.close, ours)
-        process = self.start(*self.training("--steps 2")[0], stderr=theirs)
-        os.close(theirs)
-        shown = b""
-        with contextlib.suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                shown += chunk
-        self.assertEqual(process.wait(), 0)
+        shown = self.on_terminal("stderr", *self.training("--steps 2")[0])
         self.assertRegex(shown, rb"\repoch 1 \[=+ +\]")
         self.assertNotIn("\r", self.train("--steps 2").stderr)
 

@@ -8,11 +8,12 @@ namespace heed::toolkit {
 
 runtime::Tensors read_inputs(const std::vector<std::string>& files,
                              const frontend::Interface& interface) {
-  const auto is_wanted = [&](const std::string& name) {
-    return std::ranges::any_of(interface.inputs, [&](const frontend::Input& input) {
-      return name == input.name || (name == input.name + ".length" && !input.lengths.empty());
-    });
+  // A length under a wrong name must not pass for a stranger, or padding would be taken for data.
+  const auto is_stranger = [&](const std::string& name) {
+    return std::ranges::count(interface.inputs, name, &frontend::Input::name) == 0 &&
+           std::ranges::count(interface.lengths, name) == 0 && name.find("length") == name.npos;
   };
+  std::vector<std::string> strangers;
   runtime::Tensors arrays;
   for (const std::string& file : files) {
     runtime::Tensors more;
@@ -24,15 +25,17 @@ runtime::Tensors read_inputs(const std::vector<std::string>& files,
       more[only ? interface.inputs[0].name : io::Path(file).stem().string()] = io::read_npy(file);
     } else {
       const io::TensorFile saved = io::read_safetensors(file);
-      for (const auto& [name, tensor] : saved.tensors)
-        more[name] = is_wanted(name) ? saved.readable(name) : tensor;
+      for (const auto& [name, tensor] : saved.tensors) {
+        if (is_stranger(name)) strangers.push_back(name);
+        more[name] = is_stranger(name) ? tensor : saved.readable(name);
+      }
     }
     arrays.merge(more);
     if (!more.empty()) throw UserError(fmt::format("`{}` is given twice", more.begin()->first));
   }
   // The message for a missing input lists the others, among which may be its misspelt name.
   driver::require_inputs(arrays, interface);
-  std::erase_if(arrays, [&](const auto& entry) { return !is_wanted(entry.first); });
+  for (const std::string& name : strangers) arrays.erase(name);
   return arrays;
 }
 

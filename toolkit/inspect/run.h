@@ -17,7 +17,7 @@ struct RunOptions {
   std::uint64_t seed = 1;
 };
 
-// Tensors that the model does not take are left out. Throws UserError.
+// A safetensors file may hold other tensors too, which are left out. Throws UserError.
 runtime::Tensors read_inputs(const std::vector<std::string>& files,
                              const frontend::Interface& interface);
 

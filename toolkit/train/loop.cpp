@@ -186,7 +186,7 @@ void Loop::step() {
   // A run that is too short for several failures must not end as if it had trained.
   if (++progress_.skipped_in_a_row >= std::min(kMostSkippedInARow, total)) {
     // Only the leader's words are printed.
-    const std::string cause = cluster_.leads() ? training_.explain(result.batches) : "";
+    const std::string cause = cluster_.leads() ? training_.explain(result) : "";
     throw std::runtime_error(
         fmt::format("training stopped: {} steps in a row had a non-finite gradient; {}",
                     progress_.skipped_in_a_row, cause));

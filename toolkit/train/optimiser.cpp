@@ -82,7 +82,7 @@ ir::Graph update_graph(const OptimiserOptions& options, const ir::Shape& shape) 
   const double decay = options.weight_decay.value_or(decoupled ? 0.01 : 0);
   Value direction = b.mul(b.block("gradients"), clipped_scale(b, options.clip));
   if (decay > 0 && !decoupled) direction = b.add(direction, b.times(decay, weights));
-  if (options.kind != Kind::Sgd) {
+  if (options.is_adam()) {
     direction = adam_direction(b, direction, options);
   } else if (options.momentum > 0) {
     direction =
@@ -172,7 +172,7 @@ Optimiser::Optimiser(const OptimiserOptions& options, const ParameterBlock& weig
       gradients_(gradients),
       norm_(norm_graph, shards_, engine),
       update_(std::bind_front(update_graph, options), shards_, engine) {
-  if (options.kind != Kind::Sgd) {
+  if (options.is_adam()) {
     state_.try_emplace("first_moment", weights.trained_like());
     state_.try_emplace("second_moment", weights.trained_like());
   } else if (options.momentum > 0) {
@@ -216,7 +216,7 @@ void Optimiser::apply(const Shard& shard, BlockProgram::Views arrays,
   arrays["weights"] = weights_.view(shard.first);
   arrays["gradients"] = gradients_.view(shard.first);
   for (const auto& [name, block] : state_) arrays[name] = block.view(shard.first);
-  if (options_.kind != Kind::Sgd) {
+  if (options_.is_adam()) {
     scalars["first_correction"] = 1 / (1 - std::pow(options_.betas[0], count));
     scalars["second_correction"] = 1 / std::sqrt(1 - std::pow(options_.betas[1], count));
   }

@@ -37,6 +37,8 @@ struct OptimiserOptions {
   double momentum = 0;
   std::optional<double> weight_decay;  // By default 0.01 for AdamW, and otherwise 0.
   double clip = 1;                     // 0 for none.
+
+  bool is_adam() const { return kind == Kind::Adam || kind == Kind::AdamW; }
 };
 
 struct Schedule {

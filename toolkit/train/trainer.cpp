@@ -30,6 +30,7 @@ Trainer::Trainer(const driver::Spec& spec, const frontend::Model& model,
       options_(checked(std::move(options), model)),
       training_(spec, model, options_, engine, alone_, weights_) {
   training_.use(std::make_unique<TrainingProgram>(model, options_, engine, precision));
+  training_.survive_bad_batches();
   adopt_weights();
 }
 
@@ -62,15 +63,14 @@ Trainer::Step Trainer::step(const runtime::Tensors& inputs, std::optional<double
   driver::require_reachable(inputs, engine_.device());
   runtime::Inputs batch = driver::check_arguments(inputs, model_.interface());
   adopt_weights();
-  const LossSum before = training_.pending();
-  batch.key = dropout_key(options_.seed, updates_, before.batches);
-  if (before.batches + 1 >= options_.accumulate) return update(std::move(batch), rate);
+  const std::int64_t earlier = training_.pending().batches;
+  batch.key = dropout_key(options_.seed, updates_, earlier);
+  if (earlier + 1 >= options_.accumulate) return update(std::move(batch), rate);
 
   // The batch is kept for a diagnosis, and its caller may meanwhile fill the arrays again.
   for (auto& [name, tensor] : batch.tensors) tensor = clone(tensor, tensor.type);
-  training_.accumulate(std::move(batch));
-  const LossSum& after = training_.pending();
-  return {(after.loss - before.loss) / static_cast<double>(after.tokens - before.tokens)};
+  const LossSum own = training_.accumulate(std::move(batch));
+  return {own.loss / static_cast<double>(own.tokens)};
 }
 
 std::optional<Trainer::Step> Trainer::flush(std::optional<double> rate) {
@@ -93,7 +93,7 @@ Trainer::Step Trainer::update(std::optional<runtime::Inputs> last, std::optional
   ++skipped_;
   ++skipped_in_a_row_;
   if (skipped_ == 1 || skipped_in_a_row_ == kMostSkippedInARow)
-    step.cause = training_.explain(result.batches);
+    step.cause = training_.explain(result);
   return step;
 }
 
@@ -129,7 +129,7 @@ void Trainer::restore(const runtime::Tensors& state) {
   if (const ParameterBlock* accumulated = training_.accumulated()) {
     accumulated->upload();
     const std::vector<double> pending = to_doubles(state.at(kPending));
-    training_.pending() = {pending[2], std::llround(pending[1]), std::llround(pending[0])};
+    training_.set_pending({pending[2], std::llround(pending[1]), std::llround(pending[0])});
   }
   training_.publish();
   seen_ = versions();

@@ -30,10 +30,7 @@ TrainingProgram::TrainingProgram(const frontend::Model& model, const TrainOption
   for (const frontend::Parameter& parameter :
        driver::trained(with_frozen(model.interface().parameters, options)))
     names.insert(parameter.name);
-  for (ir::Node& node : graph_.nodes) {
-    if (auto* parameter = std::get_if<ir::op::Parameter>(&node.op))
-      parameter->frozen = !names.contains(parameter->name);
-  }
+  driver::differentiate_only(graph_, names);
 }
 
 runtime::Program TrainingProgram::build(Variant variant) const {

@@ -44,7 +44,8 @@ std::pair<std::int64_t, std::int64_t> share_of(const runtime::BatchShape& batch,
   const auto start = [&](int rank) {
     return std::ranges::lower_bound(middles, total * rank / cluster.size()) - middles.begin();
   };
-  return {start(cluster.rank()), start(cluster.rank() + 1)};
+  const bool is_last = cluster.rank() + 1 == cluster.size();
+  return {start(cluster.rank()), is_last ? batch.size : start(cluster.rank() + 1)};
 }
 
 // What each rank adds to a step.
@@ -165,14 +166,16 @@ double TrainingStep::differentiate(runtime::Executable& executable, const runtim
   return reported_loss();
 }
 
-void TrainingStep::record(runtime::Inputs batch, double loss) {
-  pending_.sum.loss += loss;
-  pending_.sum.tokens += driver::target_tokens(batch.batch, model_.interface());
+LossSum TrainingStep::record(runtime::Inputs batch, double loss) {
+  const LossSum own{loss, driver::target_tokens(batch.batch, model_.interface()), 1};
+  pending_.sum.loss += own.loss;
+  pending_.sum.tokens += own.tokens;
   ++pending_.sum.batches;
   pending_.batches.push_back(std::move(batch));
+  return own;
 }
 
-void TrainingStep::add_share(runtime::Inputs batch, bool last) {
+LossSum TrainingStep::add_share(runtime::Inputs batch, bool last) {
   Runnable& program = runnable_for(batch);
   const std::pair share = share_of(batch.batch, model_.interface(), cluster_);
   double loss = 0;
@@ -184,16 +187,23 @@ void TrainingStep::add_share(runtime::Inputs batch, bool last) {
       std::fill_n(gradients_.data(), ir::element_count(gradients_.trained_shape()), 0.0F);
     }
   };
-  program.watch.during(compute, [&](const Shard& shard) {
+  const auto finished = [&](const Shard& shard) {
     if (accumulate_) (*accumulate_)(shard, pending_.sum.batches > 0 ? 1 : 0, 1);
     if (last) exchange_.offer(shard);
-  });
-  record(std::move(batch), loss);
+  };
+  if (cluster_.size() > 1) {
+    program.watch.during(compute, finished);
+  } else {
+    // With nothing to send early, a batch that throws can leave the sum as it was.
+    compute();
+    for (const Shard& shard : exchange_.shards()) finished(shard);
+  }
+  return record(std::move(batch), loss);
 }
 
-void TrainingStep::accumulate(runtime::Inputs batch) {
+LossSum TrainingStep::accumulate(runtime::Inputs batch) {
   require(total_.has_value(), "only a step that has a block for them accumulates gradients");
-  add_share(std::move(batch), false);
+  return add_share(std::move(batch), false);
 }
 
 // Gradients are sums over tokens until the update divides by the whole step's, so each rank counts
@@ -232,6 +242,7 @@ bool TrainingStep::update_on_device(std::optional<runtime::Inputs> last, double 
   if (last) {
     executable->load(*last);
     executable->start(last->key);
+    if (survives_bad_batches_) executable->finish();
     if (accumulate_) (*accumulate_)(sum.batches > 0 ? 1 : 0, 1);
     tokens += driver::target_tokens(last->batch, model_.interface());
   } else {
@@ -268,8 +279,8 @@ StepResult TrainingStep::update(std::optional<runtime::Inputs> last, double rate
 }
 
 // The interpreter is slow, so compiled code first finds one example that fails by itself.
-std::string TrainingStep::explain(std::span<const runtime::Inputs> batches) {
-  for (const runtime::Inputs& batch : batches) {
+std::string TrainingStep::explain(const StepResult& step) {
+  for (const runtime::Inputs& batch : step.batches) {
     for (std::int64_t example = 0; example < batch.batch.size; ++example) {
       runtime::Inputs alone = batch.slice(example, 1);
       if (std::isfinite(differentiate(runnable_for(batch).executable, alone)) &&
@@ -279,6 +290,8 @@ std::string TrainingStep::explain(std::span<const runtime::Inputs> batches) {
       return diagnose(spec_, model_, program_->graph(), alone);
     }
   }
+  if (std::ssize(step.batches) < step.sum.batches)
+    return "the cause may be a batch from before the state was saved";
   return "no one example is at fault: the gradient's norm is too large for f32";
 }
 

@@ -65,19 +65,24 @@ class TrainingStep {
   // From now on. If it expects a corpus, this waits for its code.
   void use(std::unique_ptr<TrainingProgram> program);
 
-  // Adds a batch's gradient to the next update's, where the options accumulate. Every rank gives
-  // the same batches, and computes its share of each.
-  void accumulate(runtime::Inputs batch);
+  // A GPU is usually given the update before the batch is known to be good, so that it never waits
+  // for the host. After this call it waits, and a batch that throws changes nothing.
+  void survive_bad_batches() { survives_bad_batches_ = true; }
+
+  // Adds a batch's gradient to the next update's, where the options accumulate, and returns its
+  // loss. Every rank gives the same batches, and computes its share of each.
+  LossSum accumulate(runtime::Inputs batch);
   // What has been accumulated, by this rank, and the sum of its gradients.
-  LossSum& pending() { return pending_.sum; }
+  const LossSum& pending() const { return pending_.sum; }
+  void set_pending(const LossSum& sum) { pending_ = {.sum = sum}; }
   ParameterBlock* accumulated() { return total_ ? &*total_ : nullptr; }
 
   // One update, numbered `count` from 1, on the mean loss of the target tokens of those batches and
   // of `last`. Its gradient travels to the other ranks while it is being computed.
   StepResult update(std::optional<runtime::Inputs> last, double rate, std::int64_t count);
 
-  // Says which value went wrong in a step on these batches, with its source line.
-  std::string explain(std::span<const runtime::Inputs> batches);
+  // Says which value went wrong in a step that was not applied, with its source line.
+  std::string explain(const StepResult& step);
 
  private:
   struct Runnable {
@@ -94,8 +99,8 @@ class TrainingStep {
   double reported_loss() const;
   double differentiate(runtime::Executable& executable, const runtime::Inputs& batch,
                        std::int64_t first_example = 0);
-  void add_share(runtime::Inputs batch, bool last);
-  void record(runtime::Inputs batch, double loss);
+  LossSum add_share(runtime::Inputs batch, bool last);
+  LossSum record(runtime::Inputs batch, double loss);
   // Both return whether the update was applied.
   bool update_with_ranks(std::optional<runtime::Inputs> last, double rate, std::int64_t count);
   bool update_on_device(std::optional<runtime::Inputs> last, double rate, std::int64_t count);
@@ -121,6 +126,7 @@ class TrainingStep {
   std::unique_ptr<TrainingProgram> program_;
   std::map<TrainingProgram::Variant, Runnable> runnables_;
   StepResult pending_;
+  bool survives_bad_batches_ = false;
 };
 
 }  // namespace heed::toolkit

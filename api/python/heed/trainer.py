@@ -85,12 +85,15 @@ class Trainer:
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Takes what `state_dict` gave, for the same model and options."""
         own = self.state_dict()
-        # A state that version 0.1 saved has moments, all zero, for frozen parameters too.
+        # A saved state may have moments, all zero, for frozen parameters too.
         frozen = {each.name for each in self.model.parameters if each.frozen}
         given = {name: state[name] for name in state if name.partition(".")[2] not in frozen}
         for name in sorted(own.keys() | given.keys()):
             if name not in own or name not in given or np.shape(given[name]) != own[name].shape:
-                raise UserError(f"this is another model's or optimiser's state: see `{name}`")
+                raise UserError(
+                    f"this is another model's or optimiser's state: see `{name}`; `optimiser`, "
+                    "`accumulate`, `average` and `freeze` must be as they were"
+                )
         with self.model._lock:
             self._core.restore(as_arrays(given))
 

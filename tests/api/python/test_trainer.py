@@ -1,5 +1,6 @@
 """What a Trainer has beyond a plain step: accumulation, an average, freezing and a diagnosis."""
 
+import itertools
 import math
 import unittest
 
@@ -88,3 +89,37 @@ class Training(unittest.TestCase):
         with self.assertWarnsRegex(heed.HeedWarning, r"(?s):15:.*`log` is NaN.*emit out\(log"):
             self.assertTrue(math.isnan(trainer.step(**BOTH)))
         self.assertEqual(trainer.steps, 0)
+
+    def test_each_accumulated_batch_reports_its_own_loss(self):
+        options = {"accumulate": 3}
+        model = heed.compile("fn f(x: [1]) { map = Linear(1, 1); return map(x) }", fn="f")
+        first, second = heed.Trainer(model, **options), heed.Trainer(model, **options)
+        self.assertTrue(math.isnan(first.step([math.nan])))
+        self.assertAlmostEqual(first.step([2.0]), model([2.0])[0], 5)
+        second.load_state_dict(first.state_dict())
+        with self.assertWarnsRegex(heed.HeedWarning, "before the state was saved"):
+            second.step([2.0])
+
+    def test_a_spec_without_inputs_trains(self):
+        model = heed.compile("fn f() { map = Linear(1, 1); return map.bias ^ 2 }", fn="f")
+        trainer = heed.Trainer(model, optimiser="sgd", lr=0.25, clip=0)
+        self.assertAlmostEqual(trainer.step() / 4, trainer.step(), 6)
+
+    def test_a_batch_that_raises_changes_nothing(self):
+        text = "fn f(x: [S]) { at = Embedding(3, 1); return sum(s) x[s] * at.weight[position(s)] }"
+        for device, accumulate in itertools.product(["cpu", "cuda"], [1, 2, 3]):
+            with self.subTest(device=device, accumulate=accumulate):
+                bad, good = (
+                    heed.Trainer(heed.compile(text, fn="f", device=device), accumulate=accumulate)
+                    for _ in range(2)
+                )
+                for _ in range(3):
+                    with self.assertRaisesRegex(heed.UserError, "outside"):
+                        bad.step(np.ones(5))
+                    self.assertEqual(bad.step(np.ones(2)), good.step(np.ones(2)))
+                self.assert_same(bad, good)
+                self.assert_same(bad.model, good.model)
+
+    def test_ids_have_no_unknown_words_to_replace(self):
+        with self.assertRaisesRegex(heed.UserError, "replace_unknown"):
+            tiny().predict(FIRST["src"], replace_unknown=True)

@@ -141,6 +141,10 @@ TEST(Npy, RefusesWhatItCannotRead) {
   }
   EXPECT_THAT(refusal([] { parse_npy(npy_of("{'descr': '|O', 'shape': (1,)}", "x")); }),
               HasSubstr("dtype '|O'"));
+  EXPECT_THAT(refusal([] {
+                parse_npy(npy_of("{'descr': '|u1', 'shape': (1, 99999999999999999999)}", "x"));
+              }),
+              HasSubstr("shape is malformed"));
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ TEST_F(Stepping, AStepThatIsNotFiniteChangesNothingAndNamesItsCause) {
   EXPECT_FALSE(result.applied);
   EXPECT_TRUE(test::agree(step.model()->parameters(),
                           {{"tgt_embed.weight", initial_.at("tgt_embed.weight")}}, 0));
-  EXPECT_THAT(step.explain(result.batches), HasSubstr("the parameter `src_embed.weight` is NaN"));
+  EXPECT_THAT(step.explain(result), HasSubstr("the parameter `src_embed.weight` is NaN"));
   EXPECT_TRUE(step.update(batch(0, 1), 0.5, 1).applied);
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 #include <sstream>
 #include <utility>
@@ -35,8 +36,11 @@ ir::Shape parse_shape(std::string_view tuple) {
   std::ranges::replace(text, ',', ' ');
   std::istringstream sizes(text);
   ir::Shape shape;
-  for (std::int64_t size = 0; sizes >> size;) shape.push_back(size);
-  if (!sizes.eof()) throw UserError("its shape is malformed");
+  for (std::string word; sizes >> word;) {
+    const char* last = word.data() + word.size();
+    const auto [end, error] = std::from_chars(word.data(), last, shape.emplace_back());
+    if (end != last || error != std::errc()) throw UserError("its shape is malformed");
+  }
   return shape;
 }
 
