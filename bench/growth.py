@@ -33,8 +33,8 @@ def one_step(spec: Path, folder: Path, *flags: object) -> tuple[float, float]:
         "train", spec, "--train", *first_lines(500, folder), "--out", out, *fixed, *flags
     )
     ended = json.loads(lines[-1])["first_step_s"]
-    step = json.loads((out / "history.jsonl").read_text("utf-8").splitlines()[0])
-    return ended - step["seconds"], ended
+    history = map(json.loads, (out / "history.jsonl").read_text("utf-8").splitlines())
+    return ended - sum(line.get("seconds", 0) for line in history), ended
 
 
 def depths(folder: Path) -> None:

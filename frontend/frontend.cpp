@@ -14,6 +14,7 @@ struct Model::Checked {
   Interface interface;
   std::string warnings;
   std::vector<Finding> findings;
+  ir::Graph training;  // Checking builds this one, so it need not be built again.
 };
 
 Model::Model(const SourceFile& spec, const Settings& settings) {
@@ -28,6 +29,7 @@ Model::Model(const SourceFile& spec, const Settings& settings) {
   checked.findings = training.diagnostics.findings(checked.program.sources);
   if (training.diagnostics.failed()) throw SpecError(checked.warnings, checked.findings);
   checked.interface = std::move(training.interface);
+  checked.training = std::move(training.graph);
   checked.request.target = checked.interface.target;
   checked_ = std::make_shared<const Checked>(std::move(checked));
 }
@@ -44,6 +46,7 @@ std::vector<WrittenLoop> Model::loops(Mode mode) const {
 }
 
 ir::Graph Model::graph(Mode mode, const std::vector<std::string>& watched, bool logits) const {
+  if (mode == Mode::Train && watched.empty() && !logits) return checked_->training;
   std::vector<std::string> known;
   for (const Watch& watch : interface().watches) known.push_back(watch.name);
   for (const std::string& name : watched) {

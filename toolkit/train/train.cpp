@@ -40,14 +40,16 @@ bool claim(const io::Path& folder, const TrainOptions& options) {
       checkpoint ? ", which --resume continues" : ", but no checkpoint to resume"));
 }
 
-Run new_run(driver::Spec spec, const TrainOptions& options, const Init& init, const Corpus& corpus,
-            const Note& note) {
-  spec = init.fit(std::move(spec), note);
+// `model` is the spec as it was given, checked.
+Run new_run(const driver::Spec& given, const frontend::Model& model, const TrainOptions& options,
+            const Init& init, const Corpus& corpus, const Note& note) {
+  driver::Spec spec = init.fit(given, note);
   // Validation and the saved model use the value at which a ramp ends.
   for (const Ramp& ramp : options.ramps)
     spec.settings.overrides.push_back(ramp.setting(ramp.epochs));
-  Tokenisers tokenisers =
-      make_tokenisers(corpus, options.corpus, spec.check().interface(), init, note);
+  const frontend::Model fitted =
+      spec.settings.overrides == given.settings.overrides ? model : spec.check();
+  Tokenisers tokenisers = make_tokenisers(corpus, options.corpus, fitted.interface(), init, note);
   Run run = make_run(std::move(spec), std::move(tokenisers), options.corpus.max_length);
   run.codec.window = options.corpus.train.window;
   if (options.corpus.train.paths.size() == 1) run.columns = options.corpus.train.columns;
@@ -135,7 +137,7 @@ Outcome lead(const driver::Spec& spec, TrainOptions options, driver::Engine& eng
   auto identity = recipe(options, spec.settings.overrides);
   identity[kTextKey] = fmt::format("\"{}\"", corpus.fingerprint());
   if (saved) require_same_recipe(*saved, identity, folder);
-  Run run = saved ? *std::move(saved) : new_run(spec, options, init, corpus, monitor.note);
+  Run run = saved ? *std::move(saved) : new_run(spec, model, options, init, corpus, monitor.note);
   run.recipe = identity;
   const bool replacing = !resuming && holds_model(folder);
   if (!resuming) require_replaceable(folder, run);
