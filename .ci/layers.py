@@ -44,8 +44,8 @@ def faults(path: str) -> list[str]:
             continue
         name = include[1]
         other = "backend" if name.startswith("llvm") else layer_of(name)
-        allowed = [own] if name.startswith("llvm") else [own, None, *BELOW[own]]
-        if other not in allowed or name.startswith(".."):
+        below = [] if name.startswith("llvm") else BELOW[own]
+        if other not in (None, own, *below) or name.startswith(".."):
             found.append(f"{path}:{number}: {own}/ may not include {name}")
     return found
 

@@ -78,7 +78,11 @@ class HostRunner final : public Runner {
   void follow_weights(bool new_store) override {
     if (new_store) forms_ = find_forms(plan_, *weights_, "host");
     allocate_forms();
-    for (const Preparation& group : preparations_) bring_up_to_date(group);
+    for (const Preparation& group : preparations_) {
+      bring_up_to_date(group);
+      // The largest groups come first, so their temporaries can be gone before memory peaks.
+      if (new_store && temporary_.size() > kBytesAtOnce) temporary_ = {};
+    }
     // Weights that are being trained are prepared at every step, and keep this memory for it.
     if (new_store) temporary_ = {};
     files_.clear();
