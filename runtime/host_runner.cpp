@@ -28,13 +28,13 @@ class HostRunner final : public Runner {
         stride_table_(graph_.size()),
         preparations_(split_preparations(plan_)),
         read_in_every_run_(read_in_every_run(plan_)) {
-    for (std::size_t kernel = 0; kernel < plan_.kernels.size(); ++kernel) {
-      const RowList list(graph_, plan_.kernels[kernel].schedule.grid, plan_.kernels[kernel].bound);
+    for (const Kernel& kernel : plan_.kernels) {
+      const RowList list(graph_, kernel.schedule.grid, kernel.bound);
       list_of_.push_back(std::ranges::find_if(
                              lists_, [&](const RowList& other) { return other.same_rows(list); }) -
                          lists_.begin());
       if (list_of_.back() == lists_.size()) lists_.push_back(list);
-      operand_tables_.push_back(operand_table(plan_, plan_.kernels[kernel]));
+      operand_tables_.push_back(operand_table(plan_, kernel));
     }
     for (const auto& [value, buffer] : plan_.buffers) {
       if (buffer.space == Space::External) externals_.emplace_back(value, array_order(buffer.rows));

@@ -7,7 +7,7 @@
 namespace heed::io {
 
 // These throw UserError.
-runtime::Tensor parse_npy(std::string bytes);
+runtime::Tensor parse_npy(std::string content);
 runtime::Tensor read_npy(const Path& path);
 
 }  // namespace heed::io
